@@ -1,0 +1,83 @@
+/*
+ * The connection to an ensemble. Any thread may use a client and the objects made from it.
+ *
+ * Callbacks run one at a time, in order, on the client's callback thread, with no lock held.
+ * They may call any zkr function, but one that blocks delays the others. Once an object's _free
+ * has returned, none of its callbacks is running or will start; a callback may free its own
+ * object. After fork(), a child may only exec or _exit.
+ */
+#ifndef ZKR_CLIENT_H
+#define ZKR_CLIENT_H
+
+#include <zkr/base.h>
+
+typedef struct zkr_client zkr_client;
+
+typedef enum zkr_state {
+    ZKR_STATE_CONNECTED,
+    ZKR_STATE_DISCONNECTED, /**< Reconnecting. Grants are in doubt. */
+    ZKR_STATE_EXPIRED       /**< The session is over and a new one is being opened. */
+} zkr_state;
+
+typedef enum zkr_log_level { ZKR_LOG_INFO, ZKR_LOG_WARNING } zkr_log_level;
+
+/** Zero every field that you do not set. All strings are copied. */
+typedef struct zkr_options {
+    int64_t session_timeout_ms; /**< Default 30 s. The value that the server grants counts. */
+    int64_t connect_timeout_ms; /**< Default 10 s. Bounds calls whose time-out is 0. */
+    /** "user:password" for digest authentication. It travels in clear. */
+    const char *digest;
+    /**
+     * The ACL of what the client creates, as "scheme:id:cdrwa" entries between commas, such as
+     * "auth::cdrwa,world:anyone:r". Default: with digest, that user alone; without, open.
+     */
+    const char *acl;
+    /** Runs on any thread, and must not block or call zkr. Default: silence. */
+    void (*on_log)(void *context, zkr_log_level level, const char *message);
+    void (*on_state)(void *context, zkr_state state);
+    void *context;
+} zkr_options;
+
+/** Totals since the client was opened, and its present state. */
+typedef struct zkr_counters {
+    uint64_t waits;      /**< Times that a contender found others ahead of it. */
+    uint64_t grants;     /**< Locks, permits, memberships and leaderships gained. */
+    uint64_t losses;     /**< Grants that ended other than by release. */
+    uint64_t reconnects; /**< Connections after the first. */
+    uint64_t sessions;
+    uint64_t requests; /**< All requests sent, with the heartbeats and proofs. */
+    uint64_t heartbeats;
+    uint64_t proofs;
+    uint64_t held; /**< Grants held now. */
+    int64_t lease_left_ms;
+    int64_t session_timeout_ms; /**< As granted; as asked for before the first connection. */
+    int64_t session_id;         /**< 0 while there is none. */
+    bool connected;
+} zkr_counters;
+
+/**
+ * Start connecting, and return at once. hosts is "host[:port],...[/chroot]", with IPv6 in
+ * brackets and at most 64 hosts. The chroot must exist. options may be NULL.
+ * The client replaces an expired session by itself.
+ */
+ZKR_API int zkr_client_open(const char *hosts, const zkr_options *options, zkr_client **out);
+
+/** Wait for a connection. Other calls do so too; this one only fails earlier. */
+ZKR_API int zkr_client_await(zkr_client *client, int64_t timeout_ms);
+
+ZKR_API void zkr_client_counters(zkr_client *client, zkr_counters *out);
+
+/**
+ * For shutdown: make every present and future wait of this client fail with ZKR_ECANCELED.
+ * Grants stay held and can be released. Not safe in a signal handler.
+ */
+ZKR_API void zkr_client_interrupt(zkr_client *client);
+
+/**
+ * End all grants, remove our nodes and close the session. Gives up after 2 s without an answer;
+ * what is left then goes when the session expires. Objects of the client must still be freed,
+ * before or after; their other calls now return ZKR_ECLOSED. NULL does nothing.
+ */
+ZKR_API void zkr_client_close(zkr_client *client);
+
+#endif

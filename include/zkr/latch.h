@@ -1,0 +1,65 @@
+/* Leader election that shares its path with Curator's LeaderLatch. */
+#ifndef ZKR_LATCH_H
+#define ZKR_LATCH_H
+
+#include <zkr/grant.h>
+
+typedef struct zkr_latch zkr_latch;
+
+/** id is UTF-8 and is what others see; NULL gives "host:pid". Sends nothing. */
+ZKR_API int zkr_latch_new(zkr_client *client, const char *path, const char *id, zkr_latch **out);
+
+/** Leaves the election in the background. NULL does nothing. */
+ZKR_API void zkr_latch_free(zkr_latch *latch);
+
+/**
+ * Hear of every event; set it before joining. After ZKR_EVENT_LOST the latch keeps its node, if it
+ * still has one, until the listener returns, and then stands again. Resigning causes no event.
+ */
+ZKR_API void zkr_latch_listen(zkr_latch *latch, zkr_event_fn listener, void *context);
+
+/** Stand for election until zkr_latch_resign(), across sessions. Does not block. */
+ZKR_API int zkr_latch_join(zkr_latch *latch);
+
+/**
+ * Wait to lead. The latch keeps standing after a time-out. Any error but ZKR_ETIMEDOUT,
+ * ZKR_EUNREACHABLE and ZKR_ECANCELED means that it is not standing, and can join again.
+ * @param[out] fence  NULL, or receives a number that is higher for each new leader.
+ */
+ZKR_API int zkr_latch_await(zkr_latch *latch, int64_t timeout_ms, int64_t *fence);
+
+/** Make the awaits that are pending now fail with ZKR_ECANCELED. */
+ZKR_API void zkr_latch_cancel(zkr_latch *latch);
+
+/**
+ * Stop leading or standing, and cancel pending awaits. Stop the leader's work first. Waits as
+ * zkr_mutex_release() does. Join again to go to the back of the queue.
+ * @retval ZKR_ELOST  Done, but the leadership had just been lost.
+ */
+ZKR_API int zkr_latch_resign(zkr_latch *latch);
+
+/** Whether it is certain to lead at this moment. No network call. */
+ZKR_API bool zkr_latch_is_leader(zkr_latch *latch);
+
+/** The fence of the present term; 0 if it does not lead. */
+ZKR_API int64_t zkr_latch_fence(zkr_latch *latch);
+
+/**
+ * How long the term named by fence lasts even if ZooKeeper is never heard from again; 0 once it is
+ * over. Since a latch can lose and lead again, long work should ask this rather than is_leader.
+ */
+ZKR_API int64_t zkr_latch_time_left_ms(zkr_latch *latch, int64_t fence);
+
+/** The guard of the term named by fence, for zkr_set(). ZKR_ELOST, and empty, if it is over. */
+ZKR_API int zkr_latch_guard(zkr_latch *latch, int64_t fence, zkr_guard *out);
+
+/** The leader and those who stand: zkr_queue_list() on the latch's path. */
+ZKR_API int zkr_latch_queue(zkr_latch *latch, int64_t timeout_ms, zkr_queue *out);
+
+/** id is NULL, and fence 0, when nobody stands. */
+typedef void (*zkr_leader_fn)(void *context, const char *id, int64_t fence);
+
+/** Hear who is first in the election, now and at each change, whether or not this latch stands. */
+ZKR_API int zkr_latch_follow(zkr_latch *latch, zkr_leader_fn follower, void *context);
+
+#endif

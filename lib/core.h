@@ -1,0 +1,72 @@
+/* The client. One mutex guards all of it, and all objects made from it. */
+#ifndef ZKR_LIB_CORE_H
+#define ZKR_LIB_CORE_H
+
+#include "lib/acl.h"
+#include "lib/callback.h"
+#include "lib/resolver.h"
+#include "lib/session.h"
+#include "lib/table.h"
+
+struct zkr_client {
+    pthread_mutex_t mutex;
+    unsigned references;
+    bool interrupted, closing, stopped;
+    pthread_cond_t progress; /* for those who close the client or free an object */
+
+    /* Fixed once it is open, so they can be read without the lock. */
+    struct zkr__hosts hosts;
+    struct zkr__acl acl;
+    char *digest;
+    int64_t session_timeout, connect_timeout, opened_at;
+    zkr_options hooks;
+    struct zkr__resolver *resolver;
+
+    struct zkr__session session;
+    TAILQ_HEAD(, zkr__observer) observers;
+    struct zkr__observer *next_observer;
+    zkr_counters counters;
+
+    struct zkr__table data_watches, child_watches;
+    struct zkr__table lines; /* our claims, by path */
+    size_t path_bytes;
+
+    pthread_t timer_thread;
+    pthread_cond_t timers_changed;
+    struct zkr__timer *timers;
+    int64_t timer_thread_wakes_at;
+
+    pthread_t callback_thread;
+    pthread_cond_t callbacks_changed;
+    struct zkr__callback_list callbacks;
+    const void *running_owner;
+};
+
+static inline void zkr__lock(zkr_client *client)
+{
+    pthread_mutex_lock(&client->mutex);
+}
+static inline void zkr__unlock(zkr_client *client)
+{
+    pthread_mutex_unlock(&client->mutex);
+}
+
+/* Lock and keep the client's memory alive; unlock and let it go. An object does one of each more.
+ */
+void zkr__enter(zkr_client *client);
+void zkr__leave(zkr_client *client);
+/* For an object's _new: takes the reference that zkr__lock() and zkr__leave() give back in _free.
+ */
+void zkr__retain(zkr_client *client);
+
+/* A client without its threads, whose maker runs the timers and callbacks. */
+int zkr__client_new(const char *hosts, const zkr_options *options, zkr_client **out);
+
+/* Locks: the client is locked for the rest. */
+void zkr__log(zkr_client *client, zkr_log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void zkr__post_state(zkr_client *client, zkr_state state);
+/* ZKR_EUNREACHABLE, with a message that says what to check. */
+int zkr__unreachable(zkr_client *client);
+
+#endif

@@ -1,0 +1,54 @@
+/* The clock, randomness and threads. */
+#include "lib/util.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * ZKR__SECOND + now.tv_nsec;
+}
+
+int64_t zkr__now(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
+}
+
+int zkr__uuid(char out[ZKR__UUID_SIZE])
+{
+    uint16_t part[8];
+    if (getrandom(part, sizeof part, 0) != (ssize_t)sizeof part)
+        return zkr_fail(ZKR_ESYSTEM, "getrandom: %s", strerror(errno));
+    snprintf(out, ZKR__UUID_SIZE, "%04x%04x-%04x-%04x-%04x-%04x%04x%04x", part[0], part[1], part[2],
+             (part[3] & 0x0fffU) | 0x4000U, (part[4] & 0x3fffU) | 0x8000U, part[5], part[6],
+             part[7]);
+    return ZKR_OK;
+}
+
+int zkr__thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error ? zkr_fail(ZKR_ESYSTEM, "cannot start a thread: %s", strerror(error)) : ZKR_OK;
+}
+
+void zkr__cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t until)
+{
+    if (until == ZKR__NEVER) {
+        pthread_cond_wait(cond, mutex);
+        return;
+    }
+    /* Condition variables cannot wait on CLOCK_BOOTTIME. */
+    int64_t end = read_clock(CLOCK_MONOTONIC) + zkr__max(until - zkr__now(), 0);
+    struct timespec at = {.tv_sec = end / ZKR__SECOND, .tv_nsec = end % ZKR__SECOND};
+    pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &at);
+}

@@ -1,0 +1,36 @@
+/*
+ * Our own table from paths to watchers. ZooKeeper's client sees one function and one context, so
+ * giving up a wait leaves nothing but the one watch per living node. Locks: the client is locked.
+ */
+#ifndef ZKR_LIB_WATCH_H
+#define ZKR_LIB_WATCH_H
+
+#include "lib/util.h"
+#include <zkr/client.h>
+
+/* Watches are restored, and ephemeral nodes closed, in one packet of at most 1 MiB. */
+#define ZKR__PATH_BUDGET ((size_t)800 * 1024)
+
+enum zkr__change { ZKR__DATA_CHANGED /* or created */, ZKR__CHILDREN_CHANGED, ZKR__DELETED };
+
+/* Fires once, and is detached by then. The end of a session detaches it silently. */
+struct zkr__watcher {
+    void (*fired)(struct zkr__watcher *watcher, enum zkr__change change);
+    bool prepaid; /* watches an ephemeral node of ours, which the budget has counted */
+    bool attached;
+    LIST_ENTRY(zkr__watcher) link;
+};
+
+void zkr__watcher_detach(struct zkr__watcher *watcher);
+
+/* The server now has a watch on path. watcher may be NULL. */
+int zkr__watch_record(zkr_client *client, const char *path, bool children, bool prepaid,
+                      struct zkr__watcher *watcher);
+void zkr__watch_fire(zkr_client *client, const char *path, enum zkr__change change);
+void zkr__watches_clear(zkr_client *client);
+
+size_t zkr__path_cost(const char *path);
+int zkr__budget_take(zkr_client *client, size_t bytes);
+void zkr__budget_return(zkr_client *client, size_t bytes);
+
+#endif
