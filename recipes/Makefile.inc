@@ -1,0 +1,23 @@
+noinst_LTLIBRARIES += librecipes.la
+librecipes_la_SOURCES = \
+	recipes/contenders.c \
+	recipes/contenders.h \
+	recipes/latch.c \
+	recipes/leader.c \
+	recipes/leader.h \
+	recipes/mutex.c \
+	recipes/mutex.h \
+	recipes/object.c \
+	recipes/object.h \
+	recipes/owner.c \
+	recipes/owner.h \
+	recipes/record.c \
+	recipes/record.h \
+	recipes/revoke.c \
+	recipes/watcher.c
+librecipes_la_LIBADD = $(CJSON_LIBS)
+
+lib_LTLIBRARIES += libzkr.la
+libzkr_la_SOURCES =
+libzkr_la_LIBADD = librecipes.la libcore.la libsystem.la
+libzkr_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 -no-undefined

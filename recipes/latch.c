@@ -1,0 +1,256 @@
+#include "lib/claim.h"
+#include "lib/queue.h"
+#include "recipes/contenders.h"
+#include "recipes/leader.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+struct zkr_latch {
+    struct zkr__object object;
+    char id[ZKR_LABEL_MAX + 1];
+    struct zkr__claim *claim;   /* NULL unless it stands */
+    struct zkr__mirror request; /* to step down; watched while it leads */
+    bool asked;
+    struct zkr__leader_view view;
+};
+
+static void on_request(struct zkr__mirror *mirror, const struct zkr__reply *reply)
+{
+    zkr_latch *latch = ZKR__OWNER(mirror, zkr_latch, request);
+    const char *name = zkr__path_name(zkr__claim_node(latch->claim));
+    if (reply->rc || latch->asked || reply->size != strlen(name) ||
+        memcmp(reply->data, name, reply->size) != 0)
+        return;
+    latch->asked = true;
+    zkr__object_tell(&latch->object, ZKR_EVENT_REVOKED, zkr__claim_fence(latch->claim));
+}
+
+static void watch_requests(zkr_latch *latch)
+{
+    char path[ZKR__PATH_SIZE];
+    snprintf(path, sizeof path, "%s" ZKR__REVOKE_SUFFIX, latch->object.path);
+    latch->asked = false;
+    latch->request =
+        (struct zkr__mirror){.type = ZKR__GET, .awaits_creation = true, .update = on_request};
+    if (zkr__mirror_start(&latch->request, latch->object.client, path))
+        zkr__log(latch->object.client, ZKR_LOG_WARNING, "cannot watch %s: %s", path,
+                 zkr_last_error());
+}
+
+/* A watch on a missing node stays until it fires, and removing watches is unsafe in this client. */
+static void unwatch_requests(zkr_latch *latch)
+{
+    zkr_client *client = latch->object.client;
+    const char *path = latch->request.path;
+    const struct zkr__op steps[] = {
+        {.type = ZKR__CREATE, .path = path, .mode = ZKR__EPHEMERAL},
+        {.type = ZKR__DELETE, .path = path, .version = ZKR_ANY_VERSION}};
+    if (path && client->session.connected && !client->closing)
+        zkr__send(
+            client,
+            &(struct zkr__op){.type = ZKR__MULTI, .path = path, .steps = steps, .step_count = 2},
+            NULL, NULL, NULL);
+    zkr__mirror_stop(&latch->request);
+}
+
+static void on_event(void *owner, struct zkr__claim *claim, zkr_event event);
+
+static int stand(zkr_latch *latch)
+{
+    struct zkr__claim_spec spec = {.kind = ZKR_KIND_LATCH,
+                                   .path = latch->object.path,
+                                   .data = latch->id,
+                                   .size = strlen(latch->id),
+                                   .on_event = on_event,
+                                   .owner = latch,
+                                   .waits = &latch->object.waits};
+    return zkr__claim_start(latch->object.client, &spec, &latch->claim);
+}
+
+struct rejoin_call {
+    zkr_latch *latch;
+    int64_t fence;
+};
+
+/* Queued behind the listener, so that the old leader's work has stopped before its node goes. */
+static void run_rejoin(void *arguments)
+{
+    const struct rejoin_call *call = arguments;
+    zkr_latch *latch = call->latch;
+    zkr__lock(latch->object.client);
+    if (zkr__claim_fence(latch->claim) == call->fence) {
+        zkr__claim_drop(&latch->claim);
+        if (stand(latch))
+            zkr__log(latch->object.client, ZKR_LOG_WARNING, "cannot stand again: %s",
+                     zkr_last_error());
+        zkr__waits_wake(&latch->object.waits);
+    }
+    zkr__unlock(latch->object.client);
+}
+
+static void on_event(void *owner, struct zkr__claim *claim, zkr_event event)
+{
+    zkr_latch *latch = owner;
+    struct rejoin_call call = {latch, zkr__claim_fence(claim)};
+    zkr__object_tell(&latch->object, event, call.fence);
+    if (event == ZKR_EVENT_GAINED)
+        watch_requests(latch);
+    if (event != ZKR_EVENT_LOST)
+        return;
+    unwatch_requests(latch);
+    zkr__post(latch->object.client, latch, run_rejoin, &call, sizeof call);
+}
+
+/* A lost term is pending again, since the latch is about to rejoin. */
+static int status(const zkr_latch *latch)
+{
+    if (!latch->claim)
+        return zkr_fail(ZKR_ESTATE, "%s: the latch has not joined", latch->object.path);
+    int rc = zkr__claim_status(latch->claim);
+    return rc == ZKR_ELOST ? ZKR__PENDING : rc;
+}
+
+int zkr_latch_join(zkr_latch *latch)
+{
+    if (!latch)
+        return zkr__null_argument(__func__);
+    zkr__lock(latch->object.client);
+    int rc = status(latch);
+    if (rc > ZKR_OK) {
+        zkr__mirror_stop(&latch->request);
+        zkr__claim_drop(&latch->claim);
+        rc = stand(latch);
+    }
+    zkr__unlock(latch->object.client);
+    return rc == ZKR__PENDING ? ZKR_OK : rc;
+}
+
+int zkr_latch_await(zkr_latch *latch, int64_t timeout_ms, int64_t *fence)
+{
+    if (!latch)
+        return zkr__null_argument(__func__);
+    struct zkr__wait wait;
+    zkr__object_enter(&latch->object, &wait, timeout_ms);
+    int rc;
+    while ((rc = wait.cancelled ? ZKR__PENDING : status(latch)) == ZKR__PENDING)
+        if ((rc = zkr__wait_sleep(&wait, latch->claim && zkr__claim_blocked(latch->claim))))
+            break;
+    if (fence)
+        *fence = rc ? 0 : zkr__claim_fence(latch->claim);
+    return zkr__wait_leave(&wait, rc);
+}
+
+void zkr_latch_cancel(zkr_latch *latch)
+{
+    zkr__object_cancel((struct zkr__object *)latch);
+}
+
+int zkr_latch_resign(zkr_latch *latch)
+{
+    if (!latch)
+        return zkr__null_argument(__func__);
+    zkr_client *client = latch->object.client;
+    zkr__enter(client);
+    zkr__waits_cancel(&latch->object.waits);
+    unwatch_requests(latch);
+    int rc = zkr__claim_release(&latch->claim);
+    zkr__leave(client);
+    return rc;
+}
+
+static struct zkr__claim *term(const zkr_latch *latch, int64_t fence)
+{
+    return zkr__claim_fence(latch->claim) == fence ? latch->claim : NULL;
+}
+
+int64_t zkr_latch_fence(zkr_latch *latch)
+{
+    if (!latch)
+        return 0;
+    zkr__lock(latch->object.client);
+    int64_t fence = zkr__claim_time_left(latch->claim) > 0 ? zkr__claim_fence(latch->claim) : 0;
+    zkr__unlock(latch->object.client);
+    return fence;
+}
+
+bool zkr_latch_is_leader(zkr_latch *latch)
+{
+    return zkr_latch_fence(latch) != 0;
+}
+
+int64_t zkr_latch_time_left_ms(zkr_latch *latch, int64_t fence)
+{
+    if (!latch)
+        return 0;
+    zkr__lock(latch->object.client);
+    int64_t left = zkr__claim_time_left(term(latch, fence));
+    zkr__unlock(latch->object.client);
+    return left / ZKR__MS;
+}
+
+int zkr_latch_guard(zkr_latch *latch, int64_t fence, zkr_guard *out)
+{
+    if (out)
+        out->node[0] = '\0';
+    if (!latch || !out)
+        return zkr__null_argument(__func__);
+    zkr__lock(latch->object.client);
+    int rc = zkr__claim_guard(term(latch, fence), out);
+    zkr__unlock(latch->object.client);
+    return rc;
+}
+
+int zkr_latch_queue(zkr_latch *latch, int64_t timeout_ms, zkr_queue *out)
+{
+    return latch && out
+               ? zkr__contenders_list(latch->object.client, latch->object.path, timeout_ms, out)
+               : zkr__null_argument(__func__);
+}
+
+int zkr_latch_follow(zkr_latch *latch, zkr_leader_fn follower, void *context)
+{
+    if (!latch || !follower)
+        return zkr__null_argument(__func__);
+    zkr__lock(latch->object.client);
+    int rc = zkr__leader_view_start(&latch->view, &latch->object, follower, context);
+    zkr__unlock(latch->object.client);
+    return rc;
+}
+
+void zkr_latch_listen(zkr_latch *latch, zkr_event_fn listener, void *context)
+{
+    zkr__object_listen((struct zkr__object *)latch, listener, context);
+}
+
+int zkr_latch_new(zkr_client *client, const char *path, const char *id, zkr_latch **out)
+{
+    int rc = id ? zkr__label_check(id, "id") : ZKR_OK;
+    zkr_latch *latch = rc ? NULL : zkr__object_new(client, path, sizeof *latch, out, &rc);
+    if (out)
+        *out = latch;
+    if (!latch)
+        return rc;
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host);
+    if (id)
+        snprintf(latch->id, sizeof latch->id, "%s", id);
+    else
+        snprintf(latch->id, sizeof latch->id, "%s:%d", host, (int)getpid());
+    return ZKR_OK;
+}
+
+static void stop(struct zkr__object *object)
+{
+    zkr_latch *latch = (zkr_latch *)object;
+    zkr__leader_view_stop(&latch->view);
+    unwatch_requests(latch);
+    zkr__claim_drop(&latch->claim);
+}
+
+void zkr_latch_free(zkr_latch *latch)
+{
+    zkr__object_free((struct zkr__object *)latch, stop);
+}

@@ -1,0 +1,72 @@
+#include "recipes/leader.h"
+#include "lib/queue.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct leader_call {
+    zkr_leader_fn follower;
+    void *context;
+    int64_t fence;
+    char id[4 * ZKR_LABEL_MAX + 1]; /* other clients' ids can be longer than ours */
+};
+
+static void run_follower(void *arguments)
+{
+    const struct leader_call *call = arguments;
+    call->follower(call->context, call->fence ? call->id : NULL, call->fence);
+}
+
+static void tell(struct zkr__leader_view *view, const char *id, size_t size, int64_t fence)
+{
+    if (fence == view->told_fence)
+        return;
+    view->told_fence = fence;
+    struct leader_call call = {view->follower, view->context, fence, ""};
+    snprintf(call.id, sizeof call.id, "%.*s", (int)size, id);
+    zkr__post(view->object->client, view->object, run_follower, &call, sizeof call);
+}
+
+static void on_head(struct zkr__mirror *mirror, const struct zkr__reply *reply)
+{
+    if (reply->rc == ZKR_OK)
+        tell(ZKR__OWNER(mirror, struct zkr__leader_view, head), reply->data, reply->size,
+             reply->stat.created_zxid);
+}
+
+static void on_children(struct zkr__mirror *mirror, const struct zkr__reply *reply)
+{
+    struct zkr__leader_view *view = ZKR__OWNER(mirror, struct zkr__leader_view, children);
+    if (reply->rc && reply->rc != ZKR_ENONODE)
+        return;
+    const char *head = zkr__queue_head(reply->names, reply->name_count);
+    if (head && view->head.path && strcmp(head, zkr__path_name(view->head.path)) == 0)
+        return;
+    zkr__mirror_stop(&view->head);
+    char path[ZKR__PATH_SIZE];
+    if (!head)
+        tell(view, "", 0, 0);
+    else if (zkr__path_join(mirror->path, head, path) ||
+             zkr__mirror_start(&view->head, mirror->client, path))
+        zkr__log(mirror->client, ZKR_LOG_WARNING, "cannot follow the leader: %s", zkr_last_error());
+}
+
+int zkr__leader_view_start(struct zkr__leader_view *view, struct zkr__object *object,
+                           zkr_leader_fn follower, void *context)
+{
+    zkr__leader_view_stop(view);
+    *view = (struct zkr__leader_view){
+        .object = object,
+        .follower = follower,
+        .context = context,
+        .told_fence = -1,
+        .children = {.type = ZKR__LIST, .awaits_creation = true, .update = on_children},
+        .head = {.type = ZKR__GET, .update = on_head}};
+    return zkr__mirror_start(&view->children, object->client, object->path);
+}
+
+void zkr__leader_view_stop(struct zkr__leader_view *view)
+{
+    zkr__mirror_stop(&view->children);
+    zkr__mirror_stop(&view->head);
+}

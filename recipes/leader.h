@@ -1,0 +1,22 @@
+/* Following who is first in an election. Locks: the client is locked. */
+#ifndef ZKR_RECIPES_LEADER_H
+#define ZKR_RECIPES_LEADER_H
+
+#include "lib/mirror.h"
+#include "recipes/object.h"
+#include <zkr/latch.h>
+
+/* Zeroed, it is stopped. */
+struct zkr__leader_view {
+    struct zkr__object *object;
+    zkr_leader_fn follower;
+    void *context;
+    struct zkr__mirror children, head;
+    int64_t told_fence;
+};
+
+int zkr__leader_view_start(struct zkr__leader_view *view, struct zkr__object *object,
+                           zkr_leader_fn follower, void *context);
+void zkr__leader_view_stop(struct zkr__leader_view *view);
+
+#endif

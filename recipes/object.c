@@ -1,0 +1,101 @@
+#include "recipes/object.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void *zkr__object_new(zkr_client *client, const char *path, size_t size, const void *out, int *rc)
+{
+    char full[ZKR__PATH_SIZE];
+    if (!client || !out) {
+        *rc = zkr_fail(ZKR_EINVAL, "a new object needs a client and a place for the result");
+        return NULL;
+    }
+    if ((*rc = zkr__path_resolve_recipe(client->hosts.chroot, path, full)))
+        return NULL;
+    struct zkr__object *object = calloc(1, size + strlen(full) + 1);
+    if (!object) {
+        *rc = zkr__no_memory();
+        return NULL;
+    }
+    object->client = client;
+    object->path = memcpy((char *)object + size, full, strlen(full) + 1);
+    zkr__retain(client);
+    return object;
+}
+
+/* The callback form's waits are ended by stop, because the timer thread may be gone. */
+static bool has_sleepers(const struct zkr__object *object)
+{
+    const struct zkr__wait *wait = LIST_FIRST(&object->waits.list);
+    while (wait && wait->wake)
+        wait = LIST_NEXT(wait, link);
+    return wait != NULL;
+}
+
+void zkr__object_free(struct zkr__object *object, void (*stop)(struct zkr__object *object))
+{
+    if (!object)
+        return;
+    zkr_client *client = object->client;
+    zkr__lock(client);
+    /* A running callback may begin a new wait, and an ending wait may post a new callback. */
+    for (;;) {
+        zkr__waits_cancel(&object->waits);
+        zkr__callbacks_drop(client, object);
+        if (!has_sleepers(object) && !zkr__callback_running(client, object))
+            break;
+        object->waits.closed = true;
+        pthread_cond_wait(&client->progress, &client->mutex);
+    }
+    if (stop)
+        stop(object);
+    zkr__callbacks_drop(client, object);
+    free(object->label);
+    free(object);
+    zkr__leave(client);
+}
+
+void zkr__object_cancel(struct zkr__object *object)
+{
+    if (!object)
+        return;
+    zkr__lock(object->client);
+    zkr__waits_cancel(&object->waits);
+    zkr__unlock(object->client);
+}
+
+void zkr__object_listen(struct zkr__object *object, zkr_event_fn listener, void *context)
+{
+    if (!object)
+        return;
+    zkr__lock(object->client);
+    object->listener = (struct zkr__listener){listener, context};
+    zkr__unlock(object->client);
+}
+
+int zkr__object_set_label(struct zkr__object *object, const char *label)
+{
+    if (!object || !label)
+        return zkr__null_argument("setting a label");
+    int rc = zkr__label_check(label, "label");
+    if (rc)
+        return rc;
+    char *copy = strdup(label);
+    if (!copy)
+        return zkr__no_memory();
+    zkr__lock(object->client);
+    free(object->label);
+    object->label = copy;
+    zkr__unlock(object->client);
+    return ZKR_OK;
+}
+
+void zkr__object_enter(struct zkr__object *object, struct zkr__wait *wait, int64_t timeout_ms)
+{
+    zkr__wait_enter(wait, object->client, &object->waits, timeout_ms);
+}
+
+void zkr__object_tell(struct zkr__object *object, zkr_event event, int64_t fence)
+{
+    zkr__post_event(object->client, object, object->listener, event, fence);
+}

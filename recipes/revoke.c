@@ -1,0 +1,137 @@
+/* Asking holders to let go. */
+#include "lib/queue.h"
+#include "recipes/contenders.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static int ask_lock(struct zkr__wait *wait, const char *node)
+{
+    struct zkr__op op = {.type = ZKR__SET,
+                         .path = node,
+                         .data = ZKR__REVOKE,
+                         .size = sizeof ZKR__REVOKE - 1,
+                         .version = ZKR_ANY_VERSION};
+    int rc = zkr__call(wait, &op, NULL);
+    return rc == ZKR_ENONODE ? ZKR_OK : rc;
+}
+
+/* A write to a latch's node would stall Curator's latches, so the request is a node beside it. */
+static int ask_latch(struct zkr__wait *wait, const char *request, const char *leader)
+{
+    struct zkr__op op = {.type = ZKR__CREATE,
+                         .path = request,
+                         .data = leader,
+                         .size = strlen(leader),
+                         .mode = ZKR__EPHEMERAL,
+                         .version = ZKR_ANY_VERSION};
+    int rc = zkr__call(wait, &op, NULL);
+    if (rc != ZKR_EEXISTS)
+        return rc;
+    op.type = ZKR__SET;
+    rc = zkr__call(wait, &op, NULL);
+    return rc == ZKR_ENONODE ? ZKR_EUNKNOWN : rc;
+}
+
+static void withdraw(zkr_client *client, const char *request, const char *leader)
+{
+    struct zkr__wait wait;
+    struct zkr__result read;
+    /* If this fails, the request goes with the session; it names a node that will never return. */
+    if (!client->session.connected)
+        return;
+    zkr__wait_begin(&wait, client, NULL, 200);
+    if (zkr__call(&wait, &(struct zkr__op){.type = ZKR__GET, .path = request}, &read) == ZKR_OK &&
+        strcmp(read.data.bytes, leader) == 0)
+        zkr__call(&wait,
+                  &(struct zkr__op){
+                      .type = ZKR__DELETE, .path = request, .version = read.data.stat.version},
+                  NULL);
+    zkr__result_free(&read);
+    zkr__wait_end(&wait);
+}
+
+static int ask(struct zkr__wait *wait, const char *path, const char *request,
+               const zkr_contender *holder)
+{
+    char node[ZKR__PATH_SIZE];
+    int rc = zkr__path_join(path, holder->node, node);
+    /* Asking twice does no harm. */
+    while (!rc) {
+        rc = holder->kind == ZKR_KIND_LATCH ? ask_latch(wait, request, holder->node)
+                                            : ask_lock(wait, node);
+        if (rc != ZKR_EUNKNOWN)
+            break;
+        rc = zkr__wait_verdict(wait, false);
+    }
+    return rc;
+}
+
+static int await_end(struct zkr__wait *wait, const char *path, const zkr_contender *holder)
+{
+    char node[ZKR__PATH_SIZE];
+    int rc = zkr__path_join(path, holder->node, node);
+    while (!rc) {
+        rc = zkr__call(wait,
+                       &(struct zkr__op){.type = ZKR__GET, .path = node, .watcher = &wait->watcher},
+                       NULL);
+        if (rc == ZKR_ENONODE)
+            return ZKR_OK;
+        if (!rc)
+            rc = zkr__wait_change(wait);
+    }
+    return rc;
+}
+
+static void keep_holders(zkr_queue *queue)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < queue->count; i++) {
+        if (queue->items[i].holds)
+            queue->items[kept++] = queue->items[i];
+        else
+            zkr__contender_free(&queue->items[i]);
+    }
+    queue->count = kept;
+}
+
+static int revoke_holders(struct zkr__wait *wait, const char *path, zkr_queue *holders)
+{
+    char request[ZKR__PATH_SIZE + sizeof ZKR__REVOKE_SUFFIX];
+    snprintf(request, sizeof request, "%s" ZKR__REVOKE_SUFFIX, path);
+    int rc = zkr__contenders_read(wait, path, holders);
+    keep_holders(holders);
+    for (size_t i = 0; i < holders->count && !rc; i++)
+        rc = ask(wait, path, request, &holders->items[i]);
+    for (size_t i = 0; i < holders->count && !rc; i++) {
+        rc = await_end(wait, path, &holders->items[i]);
+        holders->items[i].holds = rc != ZKR_OK;
+    }
+    if (holders->count && holders->items[0].kind == ZKR_KIND_LATCH) {
+        char cause[256];
+        snprintf(cause, sizeof cause, "%s", zkr_last_error());
+        withdraw(wait->client, request, holders->items[0].node);
+        zkr_fail(rc, "%s", cause);
+    }
+    if (rc == ZKR_ETIMEDOUT)
+        keep_holders(holders);
+    return rc;
+}
+
+int zkr_revoke(zkr_client *client, const char *path, int64_t timeout_ms, zkr_queue *holders)
+{
+    zkr_queue asked = {0};
+    char full[ZKR__PATH_SIZE];
+    int rc = client ? zkr__path_resolve_recipe(client->hosts.chroot, path, full)
+                    : zkr__null_argument(__func__);
+    if (client && !rc) {
+        struct zkr__wait wait;
+        zkr__wait_enter(&wait, client, NULL, timeout_ms);
+        rc = zkr__wait_leave(&wait, revoke_holders(&wait, full, &asked));
+    }
+    if (holders)
+        *holders = asked;
+    else
+        zkr_queue_free(&asked);
+    return rc;
+}

@@ -1,0 +1,52 @@
+/* zkr_watch: a mirror whose updates go to the user. */
+#include "lib/mirror.h"
+#include "recipes/object.h"
+
+struct zkr_watch {
+    struct zkr__object object;
+    struct zkr__mirror mirror;
+    void (*changed)(void *context);
+    void *context;
+};
+
+static void on_update(struct zkr__mirror *mirror, const struct zkr__reply *reply)
+{
+    zkr_watch *watch = ZKR__OWNER(mirror, zkr_watch, mirror);
+    (void)reply;
+    zkr__callbacks_drop(watch->object.client, watch); /* one queued call covers them all */
+    zkr__post_signal(watch->object.client, watch, watch->changed, watch->context);
+}
+
+static void stop(struct zkr__object *object)
+{
+    zkr__mirror_stop(&((zkr_watch *)object)->mirror);
+}
+
+void zkr_watch_free(zkr_watch *watch)
+{
+    zkr__object_free((struct zkr__object *)watch, stop);
+}
+
+int zkr_watch_new(zkr_client *client, const char *path, zkr_watch_type type,
+                  void (*changed)(void *context), void *context, zkr_watch **out)
+{
+    if (!changed || !out)
+        return zkr__null_argument(__func__);
+    int rc;
+    zkr_watch *watch = *out = zkr__object_new(client, path, sizeof *watch, out, &rc);
+    if (!watch)
+        return rc;
+    watch->changed = changed;
+    watch->context = context;
+    watch->mirror = (struct zkr__mirror){.type = type == ZKR_WATCH_CHILDREN ? ZKR__LIST : ZKR__GET,
+                                         .awaits_creation = true,
+                                         .update = on_update};
+    zkr__lock(client);
+    rc = zkr__mirror_start(&watch->mirror, client, watch->object.path);
+    zkr__unlock(client);
+    if (rc) {
+        zkr_watch_free(watch);
+        *out = NULL;
+    }
+    return rc;
+}
