@@ -1,0 +1,41 @@
+noinst_LTLIBRARIES += libcli.la
+libcli_la_SOURCES = \
+	tools/common/cli.c \
+	tools/common/cli.h \
+	tools/common/config.c \
+	tools/common/config.h \
+	tools/common/connection.c \
+	tools/common/connection.h \
+	tools/common/metrics.c \
+	tools/common/metrics.h \
+	tools/common/signals.c \
+	tools/common/signals.h \
+	tools/common/text.c
+libcli_la_LIBADD = $(CJSON_LIBS)
+
+bin_PROGRAMS += zkr
+zkr_SOURCES = \
+	tools/zkr/commands.h \
+	tools/zkr/elect.c \
+	tools/zkr/ensemble.c \
+	tools/zkr/ensemble.h \
+	tools/zkr/get.c \
+	tools/zkr/guard.c \
+	tools/zkr/guard.h \
+	tools/zkr/hold.c \
+	tools/zkr/hold.h \
+	tools/zkr/job.c \
+	tools/zkr/job.h \
+	tools/zkr/lock.c \
+	tools/zkr/main.c \
+	tools/zkr/put.c \
+	tools/zkr/report.c \
+	tools/zkr/report.h \
+	tools/zkr/revoke.c \
+	tools/zkr/sandbox.c \
+	tools/zkr/spawn.c \
+	tools/zkr/spawn.h \
+	tools/zkr/status.c \
+	tools/zkr/tree.c \
+	tools/zkr/tree.h
+zkr_LDADD = libcli.la libzkr.la

@@ -1,0 +1,243 @@
+#include "tools/common/config.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define SECRET_SIZE_MAX 65536
+#define KEYS_MAX 1000
+#define BOM "\xef\xbb\xbf"
+
+static const char *const top_keys[] = {
+    "hosts", "session_timeout", "connect_timeout", "digest_file", "acl", NULL};
+
+static int line_at(const char *text, const char *place)
+{
+    int line = 1;
+    for (; text < place; text++)
+        line += *text == '\n';
+    return line;
+}
+
+/* Counts the keys up to item's, in the order of the text. cJSON limits the depth. */
+static bool count_keys(const cJSON *node, const cJSON *item, size_t *count)
+{
+    for (; node; node = node->next) {
+        *count += node->string != NULL;
+        if (node == item || count_keys(node->child, item, count))
+            return true;
+    }
+    return false;
+}
+
+/* cJSON keeps no positions, but the nth key ends at the nth colon outside a string. */
+static int line_of(const struct config *config, const cJSON *item)
+{
+    size_t keys = 0;
+    if (!count_keys(config->root, item, &keys))
+        return 1;
+    const char *at = config->text;
+    for (bool quoted = false; keys && *at; at++) {
+        if (quoted && *at == '\\')
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted && *at == ':')
+            keys--;
+    }
+    return line_at(config->text, at);
+}
+
+int config_fail(const struct config *config, const cJSON *item, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    if (!config->file)
+        return zkr_fail(ZKR_ECONFIG,
+                        "no configuration file was found (--config FILE, ~/.config/zkr/zkr.json, "
+                        "/etc/zkr/zkr.json): %s",
+                        message);
+    if (!item)
+        return zkr_fail(ZKR_ECONFIG, "%s: %s", config->file, message);
+    if (!item->string)
+        return zkr_fail(ZKR_ECONFIG, "%s:%d: %s", config->file, line_of(config, item), message);
+    return zkr_fail(ZKR_ECONFIG, "%s:%d: \"%.80s\": %s", config->file, line_of(config, item),
+                    item->string, message);
+}
+
+static int read_file(const char *file, size_t limit, zkr_data *out)
+{
+    FILE *stream = fopen(file, "re");
+    if (!stream)
+        return zkr_fail(ZKR_ECONFIG, "cannot read %s: %s", file, strerror(errno));
+    int rc = cli_read_all(stream, file, limit, out);
+    fclose(stream);
+    if (!rc && strlen(out->bytes) != out->size) {
+        zkr_data_free(out);
+        return zkr_fail(ZKR_ECONFIG, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", file);
+    }
+    return rc ? ZKR_ECONFIG : ZKR_OK;
+}
+
+int config_parse(struct config *config, size_t size)
+{
+    const char *end = config->text;
+    config->root = cJSON_ParseWithLengthOpts(config->text, size + 1, &end, true);
+    if (config->root)
+        return config_check_keys(config, config->root, NULL);
+    const char *line_start = end;
+    while (line_start > config->text && line_start[-1] != '\n')
+        line_start--;
+    return zkr_fail(
+        ZKR_ECONFIG,
+        "%s:%d:%d: not valid JSON; it takes double quotes, and no comments or final commas",
+        config->file, line_at(config->text, end), (int)(end - line_start) + 1);
+}
+
+int config_read(const char *file, struct config *config)
+{
+    zkr_data data = {0};
+    *config = (struct config){0};
+    int rc = read_file(file, CONFIG_SIZE_MAX, &data);
+    if (rc)
+        return rc;
+    config->text = data.bytes;
+    /* Not realpath(): a link's own folder is where its neighbours are. */
+    char folder[PATH_MAX] = "";
+    bool relative = file[0] != '/' && getcwd(folder, sizeof folder);
+    if (asprintf(&config->file, "%s%s%s", folder, relative ? "/" : "", file) < 0) {
+        config->file = NULL;
+        return zkr_fail(ZKR_ENOMEM, "out of memory");
+    }
+    return config_parse(config, data.size);
+}
+
+static const char *environment(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool is_there(const char *file)
+{
+    return access(file, F_OK) == 0;
+}
+
+int config_load(struct config *config)
+{
+    static const char system_file[] = "/etc/zkr/zkr.json";
+    char user_file[PATH_MAX] = "";
+    if (environment("XDG_CONFIG_HOME"))
+        snprintf(user_file, sizeof user_file, "%s/zkr/zkr.json", environment("XDG_CONFIG_HOME"));
+    else if (environment("HOME"))
+        snprintf(user_file, sizeof user_file, "%s/.config/zkr/zkr.json", environment("HOME"));
+    const char *file = cli_options.config ? cli_options.config : environment("ZKR_CONFIG");
+    if (!file && is_there(user_file))
+        file = user_file;
+    if (!file && is_there(system_file))
+        file = system_file;
+    *config = (struct config){0};
+    if (!file)
+        return ZKR_OK;
+    int rc = config_read(file, config);
+    return rc ? rc : config_check_keys(config, config->root, top_keys);
+}
+
+void config_free(struct config *config)
+{
+    cJSON_Delete(config->root);
+    free(config->text);
+    free(config->file);
+    *config = (struct config){0};
+}
+
+static int check_known(const struct config *config, const cJSON *item, const char *const *known)
+{
+    char list[512] = "";
+    for (size_t used = 0; *known; known++, used = strlen(list)) {
+        if (strcasecmp(*known, item->string) == 0)
+            return ZKR_OK;
+        snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", *known);
+    }
+    return config_fail(config, item, "unknown key; the keys here are %s", list);
+}
+
+int config_check_keys(const struct config *config, const cJSON *object, const char *const *known)
+{
+    if (!cJSON_IsObject(object))
+        return config_fail(config, object, "an object in { } is expected");
+    if (cJSON_GetArraySize(object) > KEYS_MAX)
+        return config_fail(config, object, "more than %d keys", KEYS_MAX);
+    for (const cJSON *item = object->child; item; item = item->next) {
+        if (known && check_known(config, item, known))
+            return ZKR_ECONFIG;
+        if (cJSON_GetObjectItem(object, item->string) != item)
+            return config_fail(config, item, "the key is given twice");
+    }
+    return ZKR_OK;
+}
+
+int config_string(const struct config *config, const cJSON *object, const char *key,
+                  const char **out)
+{
+    const cJSON *item = cJSON_GetObjectItem(object, key);
+    if (item && !cJSON_IsString(item))
+        return config_fail(config, item, "a string in double quotes is expected");
+    if (item)
+        *out = item->valuestring;
+    return ZKR_OK;
+}
+
+int config_duration(const struct config *config, const cJSON *object, const char *key, int64_t *ms)
+{
+    const cJSON *item = cJSON_GetObjectItem(object, key);
+    if (!item)
+        return ZKR_OK;
+    char number[64];
+    snprintf(number, sizeof number, "%.6f", item->valuedouble);
+    const char *text = cJSON_IsNumber(item) ? number : cJSON_GetStringValue(item);
+    if (!text)
+        return config_fail(config, item, "a duration such as \"30s\" is expected");
+    return zkr_duration_parse(text, ms) ? config_fail(config, item, "%s", zkr_last_error())
+                                        : ZKR_OK;
+}
+
+int config_path(const struct config *config, const cJSON *object, const char *key, char **out)
+{
+    const char *path = NULL;
+    int rc = config_string(config, object, key, &path);
+    if (rc || !path)
+        return rc;
+    int folder = path[0] == '/' ? 0 : (int)(strrchr(config->file, '/') - config->file) + 1;
+    char *joined;
+    if (asprintf(&joined, "%.*s%s", folder, config->file, path) < 0)
+        return zkr_fail(ZKR_ENOMEM, "out of memory");
+    *out = joined;
+    return ZKR_OK;
+}
+
+int config_secret(const struct config *config, const cJSON *object, const char *key, char **out)
+{
+    char *path = NULL;
+    int rc = config_path(config, object, key, &path);
+    if (rc || !path)
+        return rc;
+    zkr_data data = {0};
+    rc = read_file(path, SECRET_SIZE_MAX, &data);
+    free(path);
+    if (rc || !data.bytes)
+        return config_fail(config, cJSON_GetObjectItem(object, key), "%s", zkr_last_error());
+    while (data.size && strchr("\r\n", data.bytes[data.size - 1]))
+        data.bytes[--data.size] = '\0';
+    if (strncmp(data.bytes, BOM, strlen(BOM)) == 0)
+        memmove(data.bytes, data.bytes + strlen(BOM), data.size - strlen(BOM) + 1);
+    *out = data.bytes;
+    return ZKR_OK;
+}

@@ -1,0 +1,118 @@
+/* Whole files, and printing other people's text. */
+#include "tools/common/cli.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <wchar.h>
+
+static bool harms_terminal(wchar_t c)
+{
+    return c < 0x20 || (c >= 0x7f && c <= 0x9f) || (c >= 0x2028 && c <= 0x202e) ||
+           (c >= 0x2066 && c <= 0x2069);
+}
+
+static void print_escaped(FILE *stream, const char *text, size_t left, bool keep_layout)
+{
+    /* Znodes hold UTF-8 whatever the caller's locale is, and cron sets none. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), before = uselocale(utf8);
+    while (left) {
+        wchar_t c;
+        size_t length = mbrtowc(&c, text, left, &(mbstate_t){0});
+        if (length > left || (harms_terminal(c) && !(keep_layout && (c == '\n' || c == '\t')))) {
+            fprintf(stream, "\\x%02x", (unsigned char)*text);
+            length = 1;
+        } else {
+            fwrite(text, 1, length, stream);
+        }
+        text += length;
+        left -= length;
+    }
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
+}
+
+void cli_print_text(FILE *stream, const char *text)
+{
+    print_escaped(stream, text, strlen(text), false);
+}
+
+char *cli_escape(const char *text, bool keep_layout)
+{
+    char *escaped = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&escaped, &size);
+    if (!stream)
+        return NULL;
+    print_escaped(stream, text, strlen(text), keep_layout);
+    fclose(stream);
+    return escaped;
+}
+
+void cli_json_add_text(cJSON *object, const char *key, const char *text)
+{
+    char *escaped = cli_escape(text, true);
+    if (escaped)
+        cJSON_AddStringToObject(object, key, escaped);
+    free(escaped);
+}
+
+void cli_print_data(const zkr_data *data)
+{
+    if (!isatty(STDOUT_FILENO)) {
+        fwrite(data->bytes, 1, data->size, stdout);
+        return;
+    }
+    print_escaped(stdout, data->bytes, data->size, true);
+    if (data->size && data->bytes[data->size - 1] != '\n')
+        putchar('\n');
+}
+
+const char *cli_format_time(int64_t epoch_ms, char out[32])
+{
+    time_t seconds = (time_t)(epoch_ms / 1000);
+    struct tm parts;
+    if (!gmtime_r(&seconds, &parts) || !strftime(out, 32, "%Y-%m-%dT%H:%M:%SZ", &parts))
+        out[0] = '\0';
+    return out;
+}
+
+int cli_read_all(FILE *stream, const char *name, size_t limit, zkr_data *out)
+{
+    *out = (zkr_data){.bytes = malloc(limit + 2)};
+    if (!out->bytes)
+        return zkr_fail(ZKR_ENOMEM, "out of memory");
+    out->size = fread(out->bytes, 1, limit + 1, stream);
+    out->bytes[out->size] = '\0';
+    int rc = ZKR_OK;
+    if (ferror(stream))
+        rc = zkr_fail(ZKR_ESYSTEM, "cannot read %s: %s", name, strerror(errno));
+    else if (out->size > limit)
+        rc = zkr_fail(ZKR_ELIMIT, "%s is larger than the limit of %zu bytes", name, limit);
+    if (rc)
+        zkr_data_free(out);
+    return rc;
+}
+
+int cli_replace_file(const char *file, const void *bytes, size_t size, unsigned mode)
+{
+    char scratch[PATH_MAX];
+    snprintf(scratch, sizeof scratch, "%s.XXXXXX", file);
+    int fd = mkostemp(scratch, O_CLOEXEC);
+    if (fd < 0)
+        return zkr_fail(ZKR_ESYSTEM, "cannot write %s: %s", file, strerror(errno));
+    errno = ENOSPC; /* for a short write */
+    bool written = write(fd, bytes, size) == (ssize_t)size && fchmod(fd, mode) == 0;
+    if (close(fd) == 0 && written && rename(scratch, file) == 0)
+        return ZKR_OK;
+    int rc = zkr_fail(ZKR_ESYSTEM, "cannot write %s: %s", file, strerror(errno));
+    unlink(scratch);
+    return rc;
+}

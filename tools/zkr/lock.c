@@ -1,0 +1,207 @@
+/* zkr lock */
+#include "tools/common/signals.h"
+#include "tools/zkr/commands.h"
+#include "tools/zkr/hold.h"
+#include "tools/zkr/job.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char help[] =
+    "Usage: zkr lock [OPTIONS] PATH [--] COMMAND [ARG...]\n"
+    "       zkr lock [OPTIONS] PATH -c STRING\n"
+    "Run COMMAND while holding the lock PATH, and stop it before anyone else can get the lock.\n"
+    "\nAs flock(1):\n"
+    "  -x, -e, --exclusive             the default\n"
+    "  -n, --nb, --nonblock            fail rather than wait\n"
+    "  -w, --wait, --timeout DURATION  wait at most this long\n"
+    "  -E, --conflict-exit-code N      the status when it is busy; default 1\n"
+    "  -o, --close                     release when COMMAND ends, whatever it left running\n"
+    "  -c, --command STRING            run STRING with $SHELL -c\n"
+    "      --verbose                   report the wait and connection events\n"
+    "\nOwn options:\n"
+    "      --max-runtime DURATION      stop the job after this long, with status 124\n"
+    "      --kill-after DURATION       from TERM to KILL; default 5s, at most session timeout / 6\n"
+    "      --label TEXT                a note for 'zkr status'\n"
+    "\nThe job gets ZKR_FENCE, and ZKR_GUARD, which ties its 'zkr put' to the lock.\n"
+    "Status: the job's own; 1 busy; 75 ZooKeeper unreachable; 79 lock lost or revoked.\n"
+    "\nExamples:\n"
+    "  zkr lock -n /jobs/backup backup.sh\n"
+    "  zkr lock -w 5m /jobs/billing -c 'bill | zkr put /results/billing'\n";
+
+enum { OPTION_VERBOSE = OPTION_FIRST, OPTION_MAX_RUNTIME, OPTION_KILL_AFTER, OPTION_LABEL };
+
+static const struct option options[] = {
+    {"exclusive", no_argument, NULL, 'x'},
+    {"nb", no_argument, NULL, 'n'},
+    {"nonblock", no_argument, NULL, 'n'},
+    {"nonblocking", no_argument, NULL, 'n'},
+    {"wait", required_argument, NULL, 'w'},
+    {"timeout", required_argument, NULL, 'w'},
+    {"conflict-exit-code", required_argument, NULL, 'E'},
+    {"close", no_argument, NULL, 'o'},
+    {"command", required_argument, NULL, 'c'},
+    {"no-fork", no_argument, NULL, 'F'},
+    {"unlock", no_argument, NULL, 'u'},
+    {"verbose", no_argument, NULL, OPTION_VERBOSE},
+    {"max-runtime", required_argument, NULL, OPTION_MAX_RUNTIME},
+    {"kill-after", required_argument, NULL, OPTION_KILL_AFTER},
+    {"label", required_argument, NULL, OPTION_LABEL},
+    {0},
+};
+
+struct request {
+    struct hold hold;
+    struct job_spec job;
+    int64_t wait_ms;
+    int busy_status;
+    bool no_wait, verbose;
+    char *shell_command[4];
+};
+
+static void take_option(struct request *request, int option)
+{
+    switch (option) {
+    case 'n':
+        request->no_wait = true;
+        break;
+    case 'w':
+        request->wait_ms = cli_duration("-w", optarg);
+        break;
+    case 'E':
+        request->busy_status = cli_number("-E", optarg, 0, 255);
+        break;
+    case 'o':
+        request->job.leave_descendants = true;
+        break;
+    case 'c':
+        request->shell_command[2] = optarg;
+        break;
+    case 'F':
+        cli_usage_error("-F is not possible: zkr has to stay, to keep the session alive and stop "
+                        "the job if the lock is lost");
+    case 'u':
+        cli_usage_error("-u is not possible: a lock lasts as long as its command; 'zkr revoke "
+                        "PATH' asks a holder to stop");
+    case OPTION_VERBOSE:
+        request->verbose = true;
+        break;
+    case OPTION_MAX_RUNTIME:
+        if (!(request->job.max_runtime_ms = cli_duration("--max-runtime", optarg)))
+            cli_usage_error("--max-runtime must be more than zero");
+        break;
+    case OPTION_KILL_AFTER:
+        request->job.kill_after_ms = cli_duration("--kill-after", optarg);
+        break;
+    case OPTION_LABEL:
+        request->hold.label = optarg;
+        break;
+    default:
+        break;
+    }
+}
+
+static void take_command(struct request *request, char **words)
+{
+    if (*words && (strcmp(*words, "-c") == 0 || strcmp(*words, "--command") == 0)) {
+        if (!words[1] || words[2])
+            cli_usage_error("%s takes exactly one argument; put the command in quotes", *words);
+        request->shell_command[2] = words[1];
+        words += 2;
+    }
+    if (!request->shell_command[2]) {
+        request->job.command = job_command(words);
+        return;
+    }
+    if (*words)
+        cli_usage_error("give either -c STRING or a command, not both");
+    char *shell = getenv("SHELL");
+    request->shell_command[0] = shell && *shell ? shell : "/bin/sh";
+    request->shell_command[1] = "-c";
+    request->job.command = request->shell_command;
+}
+
+static void parse(struct request *request, int argc, char **argv)
+{
+    for (int option; (option = cli_option(argc, argv, "+xenw:E:oc:Fu", options)) != -1;)
+        take_option(request, option);
+    if (request->no_wait)
+        request->wait_ms = 0;
+    if (optind == argc)
+        cli_usage_error("PATH and COMMAND are missing");
+    request->hold.path = argv[optind];
+    if (optind + 1 == argc && *argv[optind] && !argv[optind][strspn(argv[optind], "0123456789")])
+        cli_usage_error("flock's descriptor form is not possible: a ZooKeeper lock needs a living "
+                        "session, so give a PATH and a COMMAND");
+    take_command(request, argv + optind + 1);
+}
+
+/* Gives up on a first connection at the connect timeout, however long the wait may be. */
+static int acquire(struct request *request, const struct connection *connection)
+{
+    int64_t began = cli_now_ms(), wait_ms = request->wait_ms;
+    bool wait_is_longer = wait_ms < 0 || wait_ms > connection->connect_timeout_ms;
+    int rc = wait_is_longer ? zkr_client_await(connection->client, connection->connect_timeout_ms)
+                            : ZKR_OK;
+    int64_t left = wait_ms - (cli_now_ms() - began);
+    if (!rc)
+        rc = hold_acquire(&request->hold,
+                          wait_ms <= 0 ? wait_ms
+                          : left > 0   ? left
+                                       : 1,
+                          &request->job);
+    if (!rc && request->verbose)
+        cli_error(0, "got %s after %.3f s, with fence %" PRId64, request->hold.path,
+                  (double)(cli_now_ms() - began) / 1000, request->job.fence);
+    return rc;
+}
+
+static int run_held(struct request *request, const struct connection *connection, int *status)
+{
+    struct job job;
+    int stop_signal;
+    int rc = job_run(&job, connection, &request->job, &stop_signal);
+    /* Only now, with the tree reaped, may the node go. */
+    if (hold_release(&request->hold) == ZKR_ELOST && job.end == JOB_FINISHED)
+        job.end = JOB_LOST;
+    if (!rc)
+        *status = job_exit_status(&job, request->hold.path);
+    return rc;
+}
+
+static int run(int argc, char **argv)
+{
+    struct request request = {.job.kill_after_ms = DEFAULT_KILL_AFTER_MS,
+                              .wait_ms = ZKR_FOREVER,
+                              .busy_status = EXIT_BUSY};
+    struct connection connection = {0};
+    int status = 0, stop_signal = 0;
+    parse(&request, argc, argv);
+    int rc = jobs_init();
+    if (!rc)
+        rc = connection_open(&connection, request.verbose);
+    if (!rc)
+        rc = hold_open(&request.hold, connection.client);
+    if (!rc && !(rc = signals_begin_interrupting(connection.client))) {
+        rc = acquire(&request, &connection);
+        stop_signal = signals_end_interrupting();
+    }
+    if (stop_signal) {
+        rc = ZKR_OK;
+    } else if (rc == ZKR_EBUSY) {
+        status = request.verbose ? cli_error(request.busy_status, "%s is busy", request.hold.path)
+                                 : request.busy_status;
+        rc = ZKR_OK;
+    } else if (!rc) {
+        rc = run_held(&request, &connection, &status);
+    }
+    hold_close(&request.hold);
+    int failure = connection_finish(&connection, rc);
+    if (stop_signal)
+        signals_die(stop_signal);
+    return failure ? failure : status;
+}
+
+const struct command lock_command = {
+    "lock", "run a command under a lock, as flock(1) does on one host", help, run, false};

@@ -1,0 +1,17 @@
+#include "tools/zkr/commands.h"
+#include "tools/zkr/guard.h"
+
+#include <string.h>
+
+static const struct command *const commands[] = {
+    &lock_command, &elect_command, &status_command,  &revoke_command,
+    &put_command,  &get_command,   &sandbox_command, NULL,
+};
+
+int main(int argc, char **argv)
+{
+    if (argc > 0 && strcmp(argv[0], GUARD_NAME) == 0)
+        return guard_main(argc, argv);
+    return cli_main("zkr", "Distributed locks and leader election on Apache ZooKeeper.", commands,
+                    argc, argv);
+}

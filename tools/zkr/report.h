@@ -1,0 +1,16 @@
+/* How `zkr status` shows one path. */
+#ifndef ZKR_TOOLS_REPORT_H
+#define ZKR_TOOLS_REPORT_H
+
+#include "tools/common/cli.h"
+
+#include <cjson/cJSON.h>
+
+#define REPORT_WHO_SIZE 1024
+
+/* Not yet escaped. */
+const char *report_who(const zkr_contender *contender, char out[REPORT_WHO_SIZE]);
+void report_text(FILE *stream, const char *path, const zkr_queue *queue);
+cJSON *report_json(const char *path, const zkr_queue *queue);
+
+#endif

@@ -1,0 +1,43 @@
+/* zkr revoke */
+#include "tools/common/connection.h"
+#include "tools/zkr/commands.h"
+#include "tools/zkr/report.h"
+
+#define DEFAULT_WAIT_MS 30000
+
+static const char help[] =
+    "Usage: zkr revoke [OPTIONS] PATH\n"
+    "Ask the holder or leader of PATH to stop and let go, and wait until it has. No node is\n"
+    "deleted, so there are never two holders. The status is 1 if it is still held at the end.\n"
+    "\n"
+    "  -w, --wait DURATION             default 30s\n"
+    "\nExample:\n"
+    "  zkr revoke -w 1m /leaders/scheduler\n";
+
+static const struct option options[] = {{"wait", required_argument, NULL, 'w'}, {0}};
+
+static int run(int argc, char **argv)
+{
+    int64_t wait_ms = DEFAULT_WAIT_MS;
+    while (cli_option(argc, argv, "w:", options) != -1)
+        wait_ms = cli_duration("-w", optarg);
+    const char *path = cli_operand(argc, argv, "PATH");
+    struct connection connection;
+    zkr_queue holders = {0};
+    int rc = connection_open(&connection, false);
+    if (!rc && wait_ms > connection.connect_timeout_ms)
+        rc = zkr_client_await(connection.client, connection.connect_timeout_ms);
+    if (!rc)
+        rc = zkr_revoke(connection.client, path, wait_ms, &holders);
+    bool still_held = rc == ZKR_ETIMEDOUT;
+    for (size_t i = 0; still_held && i < holders.count; i++) {
+        char who[REPORT_WHO_SIZE];
+        cli_error(0, "%s is still held by %s", path, report_who(&holders.items[i], who));
+    }
+    zkr_queue_free(&holders);
+    int status = connection_finish(&connection, still_held ? ZKR_OK : rc);
+    return still_held ? EXIT_BUSY : status;
+}
+
+const struct command revoke_command = {"revoke", "ask a holder or leader to stop and let go", help,
+                                       run, false};

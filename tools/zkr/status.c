@@ -1,0 +1,149 @@
+/* zkr status */
+#include "tools/common/connection.h"
+#include "tools/zkr/commands.h"
+#include "tools/zkr/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: zkr status [OPTIONS] PATH\n"
+    "Show who holds PATH, since when they have been in its queue, and who waits; and the same for\n"
+    "everything below PATH.\n"
+    "\n"
+    "      --json                      one line of JSON\n"
+    "      --watch                     look every second, and print again when it has changed\n"
+    "\nExamples:\n"
+    "  zkr status /\n"
+    "  zkr status --json /jobs/backup\n";
+
+enum { OPTION_JSON = OPTION_FIRST, OPTION_WATCH };
+
+static const struct option options[] = {
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"watch", no_argument, NULL, OPTION_WATCH},
+    {0},
+};
+
+struct survey {
+    zkr_client *client;
+    FILE *text;
+    cJSON *json; /* NULL for text */
+    size_t found;
+};
+
+static void show(struct survey *survey, const char *path, const zkr_queue *queue)
+{
+    survey->found++;
+    if (survey->json)
+        cJSON_AddItemToArray(survey->json, report_json(path, queue));
+    else
+        report_text(survey->text, path, queue);
+}
+
+static int compare_to_name(const void *key, const void *name)
+{
+    return strcmp(key, *(char *const *)name);
+}
+
+/* The depth is bounded by ZKR_PATH_MAX. */
+static int walk(struct survey *survey, const char *path)
+{
+    zkr_names children;
+    zkr_queue queue = {0};
+    int rc = zkr_list(survey->client, path, 0, &children);
+    bool *is_contender = calloc(children.count + 1, sizeof *is_contender);
+    if (!is_contender)
+        rc = zkr_fail(ZKR_ENOMEM, "out of memory");
+    if (!rc && children.count)
+        rc = zkr_queue_list(survey->client, path, 0, &queue);
+    if (queue.count)
+        show(survey, path, &queue);
+    for (size_t i = 0; is_contender && i < queue.count; i++) {
+        char **name = bsearch(queue.items[i].node, children.items, children.count, sizeof *name,
+                              compare_to_name);
+        is_contender[name ? (size_t)(name - children.items) : children.count] = true;
+    }
+    for (size_t i = 0; is_contender && i < children.count && !rc; i++) {
+        char *child;
+        if (is_contender[i] ||
+            asprintf(&child, "%s/%s", path[1] ? path : "", children.items[i]) < 0)
+            continue;
+        rc = walk(survey, child);
+        /* One closed or odd branch should not hide the rest of the tree. */
+        if (rc == ZKR_EACCESS || rc == ZKR_EINVAL)
+            rc = cli_error(ZKR_OK, "skipping %s", zkr_last_error());
+        free(child);
+    }
+    free(is_contender);
+    zkr_queue_free(&queue);
+    zkr_names_free(&children);
+    return rc == ZKR_ENONODE ? ZKR_OK : rc;
+}
+
+static int render(zkr_client *client, const char *path, bool json, char **out)
+{
+    size_t size;
+    struct survey survey = {client, open_memstream(out, &size), json ? cJSON_CreateArray() : NULL,
+                            0};
+    int rc = survey.text && (survey.json || !json) ? walk(&survey, path)
+                                                   : zkr_fail(ZKR_ENOMEM, "out of memory");
+    char *printed = rc ? NULL : cJSON_PrintUnformatted(survey.json);
+    if (printed) {
+        fprintf(survey.text, "%s\n", printed);
+    } else if (!rc && !survey.found) {
+        cli_print_text(survey.text, path);
+        fputs(": nothing is held\n", survey.text);
+    }
+    free(printed);
+    cJSON_Delete(survey.json);
+    if (survey.text)
+        fclose(survey.text);
+    return rc;
+}
+
+static int watch_forever(zkr_client *client, const char *path, bool json, char **shown)
+{
+    int rc = ZKR_OK;
+    while (fflush(stdout) == 0 && (!rc || rc == ZKR_EUNREACHABLE)) {
+        char *text = NULL, now[32];
+        int before = rc;
+        sleep(1);
+        rc = render(client, path, json, &text);
+        if (rc == ZKR_EUNREACHABLE && !before)
+            cli_report(rc);
+        if (rc || !text || (!before && strcmp(text, *shown) == 0)) {
+            free(text);
+            continue;
+        }
+        if (!json)
+            printf("\n-- %s\n", cli_format_time(time(NULL) * INT64_C(1000), now));
+        fputs(text, stdout);
+        free(*shown);
+        *shown = text;
+    }
+    return rc;
+}
+
+static int run(int argc, char **argv)
+{
+    bool json = false, watch = false;
+    for (int option; (option = cli_option(argc, argv, "", options)) != -1;)
+        *(option == OPTION_JSON ? &json : &watch) = true;
+    const char *path = cli_operand(argc, argv, "PATH");
+    struct connection connection;
+    char *text = NULL;
+    int rc = connection_open(&connection, false);
+    if (!rc && !(rc = render(connection.client, path, json, &text)) && text) {
+        fputs(text, stdout);
+        if (watch)
+            rc = watch_forever(connection.client, path, json, &text);
+    }
+    free(text);
+    return connection_finish(&connection, rc);
+}
+
+const struct command status_command = {"status", "show who holds what, and who waits", help, run,
+                                       false};
