@@ -1,0 +1,29 @@
+ACLOCAL_AMFLAGS = -I build-aux
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -Wall -Wextra -Wpedantic -Wshadow -Wconversion \
+	-Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+AM_LDFLAGS = -pthread
+
+# Each folder's Makefile.inc adds to these.
+bin_PROGRAMS =
+check_PROGRAMS =
+noinst_PROGRAMS =
+EXTRA_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+pkginclude_HEADERS =
+dist_man_MANS =
+CLEANFILES =
+EXTRA_DIST = bootstrap packages.txt docs .clang-format .clang-tidy .flake8
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = zkr.pc
+
+include lib/Makefile.inc
+include recipes/Makefile.inc
+include tools/Makefile.inc
+include examples/Makefile.inc
+include tests/Makefile.inc
+include tests/fuzz/Makefile.inc

@@ -1,0 +1,28 @@
+AC_PREREQ([2.69])
+AC_INIT([zkr], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([build-aux])
+AC_CONFIG_SRCDIR([lib/client.c])
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+
+PKG_CHECK_MODULES([CJSON], [libcjson >= 1.7.15])
+PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_NOTICE([CUnit is missing: make check needs it])])
+
+dnl The client ships no pkg-config file. This call came with 3.7.
+AC_CHECK_LIB([zookeeper_mt], [zoo_set_servers_resolution_delay],
+             [AC_SUBST([ZOOKEEPER_LIBS], [-lzookeeper_mt])],
+             [AC_MSG_ERROR([libzookeeper_mt 3.7 or later is needed; on Debian: libzookeeper-mt-dev])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([fuzzer], [AS_HELP_STRING([--enable-fuzzer], [link the fuzz targets with libFuzzer])])
+AM_CONDITIONAL([FUZZER], [test "x$enable_fuzzer" = xyes])
+
+AC_CONFIG_FILES([Makefile zkr.pc])
+AC_OUTPUT

@@ -1,0 +1,163 @@
+"""A TCP relay on loopback that can misbehave."""
+import socket
+import struct
+import threading
+import time
+
+OPS = {1: "create", 2: "delete", 3: "exists", 4: "get", 5: "set", 8: "list", 9: "sync",
+       11: "ping", 14: "multi", 15: "create", 19: "container", -11: "close"}
+
+
+def _read(sock, size):
+    data = sock.recv(size, socket.MSG_WAITALL) if size else b""
+    if len(data) < size:
+        raise EOFError
+    return data
+
+
+def _shut(*sockets):
+    for sock in sockets:
+        try:
+            sock.shutdown(socket.SHUT_RDWR)
+        except OSError:
+            pass
+
+
+class Trap:
+    """Springs once, on a request or on its reply, and breaks that connection."""
+
+    def __init__(self, matches, lose, then):
+        self.matches, self.lose, self.then = matches, lose, then
+        self.sprung = threading.Event()
+
+    def spring(self):
+        if self.then:
+            self.then()
+        self.sprung.set()
+        raise EOFError
+
+
+class Relay:
+    """With framed, it understands ZooKeeper's client protocol and logs (op, body) in requests."""
+
+    def __init__(self, target, framed=True, host="127.0.0.1"):
+        self.target, self.framed = target, framed
+        self.requests = []
+        self.record = True
+        self.delay = 0
+        self._refusing = self._closed = False
+        self._traps = []
+        self._flowing = {"up": threading.Event(), "down": threading.Event()}
+        self._sockets = set()
+        self._listener = socket.create_server((host, 0), backlog=128)
+        self.address = self._listener.getsockname()
+        self.hosts = "%s:%d" % self.address
+        self.heal()
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def silence(self, *directions):
+        """Holds all bytes back, as a cut cable does, until heal(). Directions: up, down."""
+        for direction in directions or self._flowing:
+            self._flowing[direction].clear()
+
+    def reset(self):
+        _shut(*list(self._sockets))
+
+    def refuse(self):
+        self._refusing = True
+        self.reset()
+
+    def heal(self):
+        self._refusing, self.delay = False, 0
+        for event in self._flowing.values():
+            event.set()
+
+    def lose(self, what, op=None, skip=0, containing=b"", then=None):
+        """Loses the "request" or "reply" of the next such op, after letting skip of them pass."""
+        seen = []
+
+        def matches(name, body):
+            if (name == op or (op is None and name != "ping")) and containing in body:
+                seen.append(name)
+            return len(seen) > skip
+        self._traps.append(Trap(matches, what, then))
+        return self._traps[-1]
+
+    def ops(self):
+        """The requests so far, without the session's heartbeats."""
+        return [name for name, _ in self.requests if name not in ("ping", "sync")]
+
+    def close(self):
+        self._closed = True
+        _shut(self._listener)
+        self._listener.close()
+        self.reset()
+        self.heal()
+
+    def _accept(self):
+        while not self._closed:
+            try:
+                client, _ = self._listener.accept()
+            except OSError:
+                continue
+            threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+
+    def _serve(self, client):
+        with client, socket.socket() as server:
+            self._sockets.update((client, server))
+            self._flowing["up"].wait()
+            if not self._refusing and not self._closed and server.connect_ex(self.target) == 0:
+                doomed = {}
+                for sock in client, server:
+                    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                down = threading.Thread(target=self._pump, args=("down", server, client, doomed),
+                                        daemon=True)
+                down.start()
+                self._pump("up", client, server, doomed)
+                down.join()
+            self._sockets.difference_update((client, server))
+
+    def _receive(self, sock):
+        if self.framed:
+            header = _read(sock, 4)
+            return header + _read(sock, struct.unpack(">i", header)[0])
+        data = sock.recv(65536)
+        if not data:
+            raise EOFError
+        return data
+
+    def _pump(self, direction, source, sink, doomed):
+        try:
+            handshake = True
+            while True:
+                data = self._receive(source)
+                if self.framed and not handshake:
+                    self._inspect(direction, data, doomed)
+                handshake = False
+                if self.delay:
+                    time.sleep(self.delay)
+                self._flowing[direction].wait()
+                sink.sendall(data)
+        except (OSError, EOFError):
+            self._flowing[direction].wait()  # silence hides a close too
+            _shut(source, sink)
+
+    def _inspect(self, direction, frame, doomed):
+        xid, op = struct.unpack(">ii", frame[4:12])
+        if direction == "down":
+            if xid in doomed:
+                doomed[xid].spring()
+            return
+        name = OPS.get(op, str(op))
+        if self.record:
+            self.requests.append((name, frame[12:]))
+        for trap in list(self._traps):
+            if trap.matches(name, frame[12:]):
+                try:
+                    self._traps.remove(trap)
+                except ValueError:  # another connection sprang it
+                    continue
+                if trap.lose == "request":
+                    trap.spring()
+                doomed[xid] = trap
+                break

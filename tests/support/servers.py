@@ -1,0 +1,203 @@
+"""Real ZooKeeper servers: the sandbox, and ones that a test can kill, freeze and cut off."""
+import logging
+import re
+import shutil
+import signal
+import socket
+import subprocess
+
+from kazoo.client import KazooClient
+from kazoo.exceptions import NoNodeError
+
+from .process import Processes
+from .relay import Relay
+from .waiting import until
+
+logging.getLogger("kazoo").setLevel(logging.CRITICAL)
+
+JARS = "/usr/share/java/"
+JAVA = ["java", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"]
+QUICK_START = ["-XX:TieredStopAtLevel=1"]
+
+
+class Observed:
+    """What a test can ask of any server."""
+    _kazoo = None
+
+    @property
+    def hosts(self):
+        return "%s:%d" % self.address
+
+    def ask(self, word):
+        try:
+            with socket.create_connection(self.address, timeout=1) as sock:
+                sock.sendall(word.encode())
+                return sock.makefile().read()
+        except OSError:
+            return ""
+
+    def mode(self):
+        found = re.search(r"Mode: (\w+)", self.ask("srvr"))
+        return found and found[1]
+
+    def watched(self, prefix):
+        """The paths with a data watch, once for each watching session."""
+        paths = []
+        for line in until(lambda: self.ask("wchp"), "the list of watches").splitlines():
+            if line.startswith("/"):
+                path = line
+            elif line.strip() and path.startswith(prefix):
+                paths.append(path)
+        return paths
+
+    @property
+    def kazoo(self):
+        """An observer's session."""
+        if not self._kazoo:
+            self._kazoo = KazooClient(self.hosts, timeout=20)
+            self._kazoo.start(30)
+        until(lambda: self._kazoo.connected, "the observer's connection")
+        return self._kazoo
+
+    def children(self, path):
+        """In queue order; none if the path is missing."""
+        try:
+            return sorted(self.kazoo.get_children(path), key=lambda name: name[-10:])
+        except NoNodeError:
+            return []
+
+    def await_children(self, path, count):
+        until(lambda: len(self.children(path)) == count, "%d nodes under %s" % (count, path))
+        return self.children(path)
+
+    def stop_observing(self):
+        if self._kazoo:
+            self._kazoo.stop()
+            self._kazoo.close()
+        self._kazoo = None
+
+
+class Sandbox(Observed):
+    def __init__(self, folder, *settings):
+        self.folder = folder
+        self._procs = Processes(folder)
+        self._process = self._procs.start("zkr", "sandbox", *("--set=" + s for s in settings))
+        host, port = self._process.line(120).split("=")[1].split(":")
+        self.address = (host, int(port))
+
+    def close(self):
+        self.stop_observing()
+        self._process.terminate()
+        self._process.wait(30)
+        self._procs.close()
+
+
+class Server(Observed):
+    """settings are lines of zoo.cfg."""
+
+    def __init__(self, folder, number=1, java=QUICK_START, **settings):
+        self.folder, self.number, self.java = folder / ("server-%d" % number), number, java
+        self.folder.mkdir()
+        # Bound and not listening, a socket keeps the port ours across restarts.
+        self._reservations = [socket.socket() for _ in range(3)]
+        for sock in self._reservations:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            sock.bind(("127.0.0.%d" % number, 0))
+        self.address, self.quorum, self.election = (s.getsockname() for s in self._reservations)
+        self.settings = {"tickTime": 200, "initLimit": 100, "syncLimit": 25, "forceSync": "no",
+                         "maxSessionTimeout": 60000, "maxClientCnxns": 0, "preAllocSize": 1024,
+                         "admin.enableServer": "false", "4lw.commands.whitelist": "*",
+                         "dataDir": self.folder / "data", "clientPortAddress": self.address[0],
+                         "clientPort": self.address[1], **settings}
+        self.process = None
+
+    def launch(self):
+        (self.folder / "data").mkdir(exist_ok=True)
+        (self.folder / "data/myid").write_text("%d\n" % self.number)
+        (self.folder / "zoo.cfg").write_text("".join("%s=%s\n" % s for s in self.settings.items()))
+        with open(self.folder / "log", "a") as log:
+            self.process = subprocess.Popen(
+                ["setpriv", "--pdeathsig", "KILL", *JAVA, *self.java,
+                 "-cp", "%szookeeper.jar:%sslf4j-simple.jar" % (JARS, JARS),
+                 "org.apache.zookeeper.server.quorum.QuorumPeerMain", self.folder / "zoo.cfg"],
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def start(self):
+        self.launch()
+        until(self.mode, "the server to start", 90)
+        return self
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+        self.process = None
+        self.stop_observing()
+
+    def wipe(self):
+        shutil.rmtree(self.folder / "data")
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def close(self):
+        self.kill()
+        for sock in self._reservations:
+            sock.close()
+
+
+class Ensemble:
+    """Three servers. With relayed, each reaches each of its peers through relays of its own."""
+
+    def __init__(self, folder, relayed=True, **settings):
+        self.servers = [Server(folder, number, **settings) for number in (1, 2, 3)]
+        self.links = {}
+        for server in self.servers:
+            for peer in self.servers:
+                ends = [peer.quorum, peer.election]
+                if relayed and peer is not server:
+                    self.links[server, peer] = [Relay(end, False, end[0]) for end in ends]
+                    ends = [relay.address for relay in self.links[server, peer]]
+                server.settings["server.%d" % peer.number] = "%s:%d:%d" % (*ends[0], ends[1][1])
+        self.hosts = ",".join(server.hosts for server in self.servers)
+
+    def start(self):
+        for server in self.servers:
+            if not server.process:
+                server.launch()
+        until(lambda: sorted(s.mode() or "" for s in self.servers) == ["follower"] * 2 + ["leader"],
+              "the ensemble to form", 120)
+        return self
+
+    def leader(self):
+        return until(lambda: [s for s in self.servers if s.mode() == "leader"], "a leader", 60)[0]
+
+    def followers(self):
+        leader = self.leader()
+        return [server for server in self.servers if server is not leader]
+
+    def relays_of(self, server):
+        return [relay for pair, relays in self.links.items() if server in pair for relay in relays]
+
+    def cut_off(self, server):
+        """From its peers. Its clients stay attached."""
+        for relay in self.relays_of(server):
+            relay.silence()
+
+    def heal(self):
+        for server in self.servers:
+            for relay in self.relays_of(server):
+                relay.heal()
+            if server.process:
+                server.thaw()
+
+    def close(self):
+        for server in self.servers:
+            server.close()
+        for relays in self.links.values():
+            for relay in relays:
+                relay.close()
