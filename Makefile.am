@@ -19,11 +19,14 @@ CLEANFILES =
 EXTRA_DIST = bootstrap packages.txt docs .clang-format .clang-tidy .flake8
 
 pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = zkr.pc
+pkgconfig_DATA = zkr.pc zkr-jobs.pc
 
 include lib/Makefile.inc
 include recipes/Makefile.inc
 include tools/Makefile.inc
+include recipes/cache/Makefile.inc
+include recipes/http/Makefile.inc
+include recipes/token/Makefile.inc
 include examples/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc

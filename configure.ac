@@ -11,6 +11,10 @@ AM_PROG_AR
 LT_INIT([disable-static])
 
 PKG_CHECK_MODULES([CJSON], [libcjson >= 1.7.15])
+PKG_CHECK_MODULES([CURL], [libcurl >= 7.85])
+PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 3.0])
+AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
+             [AC_MSG_ERROR([libcsv is needed; on Debian: libcsv-dev])])
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_NOTICE([CUnit is missing: make check needs it])])
 
 dnl The client ships no pkg-config file. This call came with 3.7.
@@ -24,5 +28,5 @@ AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
 AC_ARG_ENABLE([fuzzer], [AS_HELP_STRING([--enable-fuzzer], [link the fuzz targets with libFuzzer])])
 AM_CONDITIONAL([FUZZER], [test "x$enable_fuzzer" = xyes])
 
-AC_CONFIG_FILES([Makefile zkr.pc])
+AC_CONFIG_FILES([Makefile zkr.pc zkr-jobs.pc])
 AC_OUTPUT

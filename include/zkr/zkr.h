@@ -2,6 +2,7 @@
 #ifndef ZKR_H
 #define ZKR_H
 
+#include <zkr/cache.h>
 #include <zkr/client.h>
 #include <zkr/data.h>
 #include <zkr/grant.h>

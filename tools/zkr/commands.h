@@ -9,6 +9,7 @@ extern const struct command status_command;
 extern const struct command revoke_command;
 extern const struct command put_command;
 extern const struct command get_command;
+extern const struct command cache_command;
 extern const struct command sandbox_command;
 
 #endif

@@ -4,8 +4,9 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &lock_command, &elect_command, &status_command,  &revoke_command,
-    &put_command,  &get_command,   &sandbox_command, NULL,
+    &lock_command,   &elect_command,   &status_command,
+    &revoke_command, &put_command,     &get_command,
+    &cache_command,  &sandbox_command, NULL,
 };
 
 int main(int argc, char **argv)
