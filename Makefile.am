@@ -27,6 +27,7 @@ include tools/Makefile.inc
 include recipes/cache/Makefile.inc
 include recipes/http/Makefile.inc
 include recipes/token/Makefile.inc
+include recipes/push/Makefile.inc
 include examples/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
