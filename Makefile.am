@@ -27,3 +27,4 @@ include tools/Makefile.inc
 include examples/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
+include recipes/schedule/Makefile.inc

@@ -7,5 +7,6 @@
 #include <zkr/grant.h>
 #include <zkr/latch.h>
 #include <zkr/mutex.h>
+#include <zkr/schedule.h>
 
 #endif

@@ -5,6 +5,8 @@
 
 extern const struct command lock_command;
 extern const struct command elect_command;
+extern const struct command cron_command;
+extern const struct command history_command;
 extern const struct command status_command;
 extern const struct command revoke_command;
 extern const struct command put_command;
