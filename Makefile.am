@@ -31,3 +31,4 @@ include recipes/push/Makefile.inc
 include examples/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
+include recipes/schedule/Makefile.inc
