@@ -1,0 +1,69 @@
+pkginclude_HEADERS += include/zkr/push.h include/zkr/push_provider.h
+
+libjobs_la_SOURCES += \
+	recipes/push/apns.c \
+	recipes/push/audience.c \
+	recipes/push/audience.h \
+	recipes/push/channel.c \
+	recipes/push/channel.h \
+	recipes/push/choose.c \
+	recipes/push/choose.h \
+	recipes/push/control.c \
+	recipes/push/device.c \
+	recipes/push/dry_run.c \
+	recipes/push/fcm.c \
+	recipes/push/fetch.c \
+	recipes/push/huawei.c \
+	recipes/push/job.c \
+	recipes/push/job.h \
+	recipes/push/job_start.c \
+	recipes/push/jobs.c \
+	recipes/push/jobs.h \
+	recipes/push/lane.c \
+	recipes/push/lead.c \
+	recipes/push/listing.c \
+	recipes/push/message.c \
+	recipes/push/payload.c \
+	recipes/push/payload.h \
+	recipes/push/payload_cache.c \
+	recipes/push/payload_cache.h \
+	recipes/push/plan.c \
+	recipes/push/plan.h \
+	recipes/push/push.c \
+	recipes/push/push.h \
+	recipes/push/rate.c \
+	recipes/push/records.c \
+	recipes/push/records.h \
+	recipes/push/request.c \
+	recipes/push/request.h \
+	recipes/push/rows.c \
+	recipes/push/rows.h \
+	recipes/push/save.c \
+	recipes/push/send.c \
+	recipes/push/status.c \
+	recipes/push/store.c \
+	recipes/push/store.h \
+	recipes/push/sweep.c \
+	recipes/push/text.c \
+	recipes/push/text.h \
+	recipes/push/turn.c \
+	recipes/push/turn.h \
+	recipes/push/walk.c \
+	recipes/push/webhook.c \
+	recipes/push/when.c \
+	recipes/push/when.h \
+	recipes/push/worker.c \
+	recipes/push/worker.h
+
+bin_PROGRAMS += zkr-push
+zkr_push_SOURCES = \
+	tools/push/commands.h \
+	tools/push/control.c \
+	tools/push/fleet.c \
+	tools/push/main.c \
+	tools/push/rows.c \
+	tools/push/status.c \
+	tools/push/submit.c \
+	tools/push/wait.c \
+	tools/push/worker.c
+zkr_push_LDADD = libtokensetup.la libcli.la libzkr-jobs.la libzkr.la $(CSV_LIBS)

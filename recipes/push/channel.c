@@ -1,0 +1,174 @@
+#include "recipes/push/channel.h"
+
+/*
+ * libcurl 7.88 resets an HTTP/2 stream after a reply that is empty or has no length, as each of
+ * APNs' successes is. Servers take a thousand resets for an attack, and close the connection with
+ * requests under way, whose fate is then unknown. So we move to a new connection before that.
+ */
+#define RESETS_PER_LINK 900
+#define FIRST_CURL_WITHOUT_RESETS 0x081700 /* of those that were tried */
+#define BUFFER_SIZE 16384L
+#define CONNECT_TIMEOUT_S 10L
+
+bool zkr__channel_has_room(const struct zkr__channel *channel)
+{
+    return channel->busy_count < channel->options->concurrency;
+}
+
+static void free_transfer(struct zkr__transfer *transfer)
+{
+    curl_easy_cleanup(transfer->easy);
+    zkr__request_free(&transfer->request);
+    zkr__http_reply_free(&transfer->reply);
+    free(transfer);
+}
+
+int zkr__channel_spare(struct zkr__channel *channel, struct zkr__transfer **out)
+{
+    const zkr_push_provider_options *options = channel->options;
+    if ((*out = LIST_FIRST(&channel->idle)))
+        return ZKR_OK;
+    struct zkr__transfer *transfer = calloc(1, sizeof *transfer);
+    if (!transfer)
+        return zkr__no_memory();
+    int rc = zkr__http_new(options->ca_file, options->request_timeout_ms, &transfer->easy);
+    CURL *easy = transfer->easy;
+    if (!rc && (curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer) ||
+                curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, BUFFER_SIZE) ||
+                curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S) ||
+                curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
+                curl_easy_setopt(easy, CURLOPT_SSLCERT, options->cert_file) ||
+                curl_easy_setopt(easy, CURLOPT_SSLKEY, options->key_file)))
+        rc = zkr__no_memory();
+    if (rc) {
+        free_transfer(transfer);
+        return rc;
+    }
+    TAILQ_INIT(&transfer->messages);
+    LIST_INSERT_HEAD(&channel->idle, transfer, sibling);
+    *out = transfer;
+    return ZKR_OK;
+}
+
+static struct zkr__link *current_link(struct zkr__channel *channel)
+{
+    const zkr_push_provider_options *options = channel->options;
+    struct zkr__link *link = LIST_FIRST(&channel->links);
+    if (link && channel->resets_streams && link->issued >= RESETS_PER_LINK)
+        link->retired = true;
+    if (link && !link->retired)
+        return link;
+    link = calloc(1, sizeof *link);
+    if (!link || !(link->multi = curl_multi_init())) {
+        free(link);
+        return NULL;
+    }
+    /* A server that starts by allowing one stream would otherwise get a connection for each. */
+    long connections = options->driver && options->driver->http2 ? 1 : options->concurrency;
+    curl_multi_setopt(link->multi, CURLMOPT_MAX_HOST_CONNECTIONS, connections);
+    curl_multi_setopt(link->multi, CURLMOPT_MAXCONNECTS, (long)options->concurrency);
+    curl_multi_setopt(link->multi, CURLMOPT_MAX_CONCURRENT_STREAMS, (long)ZKR_PUSH_BATCH_MAX);
+    LIST_INSERT_HEAD(&channel->links, link, sibling);
+    return link;
+}
+
+int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *transfer,
+                       const char *url, size_t reply_limit)
+{
+    CURL *easy = transfer->easy;
+    int rc = zkr__http_set_url(easy, url);
+    if (rc)
+        return rc;
+    zkr__http_collect(easy, &transfer->reply, reply_limit);
+    curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)(strncasecmp(url, "https:", 6) == 0));
+    if (channel->options->driver) {
+        curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->request.headers);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)transfer->request.body.size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->request.body.bytes);
+    }
+    transfer->link = current_link(channel);
+    if (!transfer->link || curl_multi_add_handle(transfer->link->multi, easy))
+        return zkr__no_memory();
+    transfer->link->busy++;
+    transfer->link->issued++;
+    channel->busy_count++;
+    LIST_REMOVE(transfer, sibling);
+    LIST_INSERT_HEAD(&channel->busy, transfer, sibling);
+    return ZKR_OK;
+}
+
+static void free_link(struct zkr__link *link)
+{
+    LIST_REMOVE(link, sibling);
+    curl_multi_cleanup(link->multi);
+    free(link);
+}
+
+void zkr__channel_run(struct zkr__channel *channel)
+{
+    for (struct zkr__link *link = LIST_FIRST(&channel->links), *next; link; link = next) {
+        int running;
+        next = LIST_NEXT(link, sibling);
+        if (link->busy)
+            curl_multi_perform(link->multi, &running);
+        else if (link->retired)
+            free_link(link);
+    }
+}
+
+static void make_idle(struct zkr__channel *channel, struct zkr__transfer *transfer)
+{
+    curl_multi_remove_handle(transfer->link->multi, transfer->easy);
+    transfer->link->busy--;
+    channel->busy_count--;
+    LIST_REMOVE(transfer, sibling);
+    LIST_INSERT_HEAD(&channel->idle, transfer, sibling);
+}
+
+static bool caused_reset(CURL *easy)
+{
+    long version = 0;
+    curl_off_t length = 0;
+    curl_easy_getinfo(easy, CURLINFO_HTTP_VERSION, &version);
+    curl_easy_getinfo(easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    return version == CURL_HTTP_VERSION_2_0 && length <= 0 &&
+           curl_version_info(CURLVERSION_NOW)->version_num < FIRST_CURL_WITHOUT_RESETS;
+}
+
+struct zkr__transfer *zkr__channel_next_ended(struct zkr__channel *channel)
+{
+    struct zkr__link *link;
+    LIST_FOREACH (link, &channel->links, sibling) {
+        int left;
+        CURLMsg *ended = curl_multi_info_read(link->multi, &left);
+        if (!ended)
+            continue;
+        char *owner;
+        curl_easy_getinfo(ended->easy_handle, CURLINFO_PRIVATE, &owner);
+        struct zkr__transfer *transfer = (struct zkr__transfer *)(void *)owner;
+        transfer->code = ended->data.result;
+        channel->resets_streams = channel->resets_streams || caused_reset(transfer->easy);
+        /* A connection that has stalled would take the next requests down too. */
+        link->retired |= transfer->code != CURLE_OK;
+        make_idle(channel, transfer);
+        return transfer;
+    }
+    return NULL;
+}
+
+void zkr__channel_close(struct zkr__channel *channel)
+{
+    while (!LIST_EMPTY(&channel->busy))
+        make_idle(channel, LIST_FIRST(&channel->busy));
+    for (struct zkr__transfer *transfer = LIST_FIRST(&channel->idle), *next; transfer;
+         transfer = next) {
+        next = LIST_NEXT(transfer, sibling);
+        free_transfer(transfer);
+    }
+    for (struct zkr__link *link = LIST_FIRST(&channel->links), *next; link; link = next) {
+        next = LIST_NEXT(link, sibling);
+        free_link(link);
+    }
+    zkr_token_value_free(&channel->token);
+    *channel = (struct zkr__channel){.options = channel->options};
+}

@@ -1,0 +1,69 @@
+/* A job as its author wrote it, checked. It never changes once its times are set. */
+#ifndef ZKR_RECIPES_PUSH_JOB_H
+#define ZKR_RECIPES_PUSH_JOB_H
+
+#include "recipes/push/rows.h"
+#include "recipes/push/when.h"
+
+#define ZKR__JOB_FIELDS_MAX 64
+
+enum zkr__cast { ZKR__BROADCAST, ZKR__USERS, ZKR__REGIONS, ZKR__REGION_GROUPS, ZKR__SEND_AT };
+
+/* Sorted for searching. A set that the job does not give has no items. */
+struct zkr__set {
+    const char **items;
+    size_t count;
+    bool any_case;
+};
+
+/* A field, and the values of it that pass. */
+struct zkr__condition {
+    char field[ZKR__FIELD_SIZE];
+    struct zkr__set values;
+};
+
+struct zkr__job {
+    cJSON *spec, *scratch; /* these own the strings below */
+    char id[ZKR_PUSH_ID_SIZE];
+    const char *name, *description, *type, *provider, *audience, *source, *collapse_id;
+
+    enum zkr__cast cast;
+    struct zkr__condition conditions[ZKR__JOB_FIELDS_MAX]; /* of the cast and the filter */
+    size_t condition_count;
+    struct zkr__set test_users, providers;
+    const char *min_version, *max_version, *predicate;
+    char needs[ZKR__JOB_FIELDS_MAX][ZKR__FIELD_SIZE]; /* fields that some row must have */
+    size_t need_count;
+
+    const char *payload; /* fixed or a template; NULL if payloads are fetched */
+    bool is_template;
+    cJSON *payloads; /* texts in its place, by provider */
+    const char *payload_url;
+    cJSON *cache_keys; /* NULL: no caching */
+
+    bool repeats; /* it has "daily", and is not one of the runs */
+    struct zkr__daily daily;
+    int64_t start_at_ms, start_in_ms, expires_at_ms, expires_in_ms, period_ms;
+    int64_t rate, attempts, shard_rows, retry_ms, keep_ms, max_delay_ms, patience_ms;
+
+    /* Set by zkr__job_set_times() or from the record. Own times lie from start_ms to until_ms. */
+    int64_t start_ms, until_ms, expires_ms;
+    char date[16];  /* of the start, for {date} in the audience */
+    int64_t serial; /* tells it from other jobs that had its name */
+};
+
+/* Depends on nothing of this host's but its time zones. Takes spec over, whatever the result. */
+int zkr__job_read(zkr_push *push, cJSON *spec, struct zkr__job **out);
+int zkr__job_parse(zkr_push *push, const char *text, struct zkr__job **out);
+void zkr__job_free(struct zkr__job *job);
+
+int zkr__job_set_times(struct zkr__job *job, int64_t now_ms);
+/* Makes a daily job into its run of that instant, and renames it. */
+void zkr__job_become_run(struct zkr__job *job, int64_t start_ms);
+/* ZKR_ECONFIG if it names what this host does not have or allow. */
+int zkr__job_check_host(zkr_push *push, const struct zkr__job *job);
+
+bool zkr__set_has(const struct zkr__set *set, const char *value);
+bool zkr__job_id_is_valid(const char *id);
+
+#endif

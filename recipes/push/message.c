@@ -1,0 +1,195 @@
+/* A message's life, from its row to its count. */
+#include "recipes/push/payload.h"
+#include "recipes/push/turn.h"
+
+#define BACK_OFF_MAX_MS (5 * ZKR__MINUTE_MS)
+#define DEAD_PER_SHARD_MAX 40000
+
+void zkr__message_move(struct zkr__turn *turn, struct zkr__message *message,
+                       struct zkr__messages *queue)
+{
+    struct zkr__messages *old = message->queue;
+    if (old) {
+        TAILQ_REMOVE(old, message, queued);
+        turn->resting_count -= old == &turn->backing_off || old == &turn->doubted;
+        turn->doubted_count -= old == &turn->doubted;
+    }
+    message->queue = queue;
+    if (queue) {
+        TAILQ_INSERT_TAIL(queue, message, queued);
+        turn->resting_count += queue == &turn->backing_off || queue == &turn->doubted;
+        turn->doubted_count += queue == &turn->doubted;
+    }
+}
+
+void zkr__message_queue(struct zkr__turn *turn, struct zkr__message *message)
+{
+    struct zkr__messages *queue =
+        message->payload ? &turn->ready[message->provider->index] : &turn->unfetched;
+    if (message->retry.not_before_ms > turn->now_ms) {
+        queue = &turn->backing_off;
+        turn->earliest_retry_ms = zkr__min(turn->earliest_retry_ms, message->retry.not_before_ms);
+    }
+    zkr__message_move(turn, message, queue);
+}
+
+/* Ends a string, and returns where the next one starts. */
+static size_t end_string(struct zkr__text *text, const char *last_part)
+{
+    zkr__text_add(text, last_part, strlen(last_part) + 1);
+    return text->size;
+}
+
+/* The whole URL is in the key, so two users share a payload only if they would ask the same. */
+static void put_cache_key(const struct zkr__turn *turn, const zkr_push_device *device,
+                          const struct zkr__provider *provider, int64_t due_ms,
+                          struct zkr__text *text)
+{
+    char scope[48];
+    const cJSON *key;
+    snprintf(scope, sizeof scope, "%lld %lld ", (long long)turn->job->serial, (long long)due_ms);
+    zkr__text_put(text, scope);
+    cJSON_ArrayForEach (key, turn->job->cache_keys) {
+        zkr__text_put_url(text, zkr_push_field(device, key->valuestring));
+        zkr__text_put(text, " ");
+    }
+    zkr__payload_url(turn->job, provider, device, text);
+}
+
+void zkr__message_open(struct zkr__turn *turn, const zkr_push_device *device,
+                       struct zkr__provider *provider, const struct zkr__retry *retry)
+{
+    const struct zkr__job *job = turn->job;
+    const char *content = zkr__payload_text(job, provider);
+    struct zkr__text *text = &turn->scratch;
+    char id[ZKR_PUSH_ID_SIZE + 64];
+    snprintf(id, sizeof id, "%s:%llx:%lld:%lld", job->id, (long long)job->serial,
+             (long long)retry->row, (long long)(retry->due_ms / ZKR__MINUTE_MS));
+    zkr__text_clear(text);
+    size_t user_at = end_string(text, id);
+    size_t token_at = end_string(text, zkr_push_field(device, "user_id"));
+    size_t own_at = end_string(text, zkr_push_field(device, "token"));
+    if (!content)
+        zkr__payload_url(job, provider, device, text);
+    else if (job->is_template)
+        zkr__payload_fill(content, device, text);
+    size_t key_at = end_string(text, "");
+    if (job->cache_keys)
+        put_cache_key(turn, device, provider, retry->due_ms, text);
+    bool too_large = key_at - own_at > ZKR_PUSH_PAYLOAD_MAX + 1 ||
+                     text->size - key_at > ZKR_PUSH_PAYLOAD_MAX;
+    struct zkr__message *message = text->failed ? NULL : malloc(sizeof *message + text->size + 1);
+    if (!message) {
+        zkr__no_memory();
+        zkr__turn_trouble(turn);
+        return;
+    }
+    *message = (struct zkr__message){.retry = *retry, .provider = provider};
+    const char *strings = memcpy(message->strings, text->bytes, text->size + 1);
+    message->names = (zkr_push_message){strings, strings + user_at, strings + token_at};
+    message->payload = job->is_template ? strings + own_at : content;
+    message->url = content ? NULL : strings + own_at;
+    message->cache_key = job->cache_keys ? strings + key_at : NULL;
+    TAILQ_INSERT_TAIL(&turn->open, message, open);
+    turn->open_count++;
+    zkr__message_queue(turn, message);
+    if (too_large) {
+        snprintf(turn->last_refusal, sizeof turn->last_refusal,
+                 "row %lld: its fields make a payload or URL of more than %d bytes",
+                 (long long)retry->row, ZKR_PUSH_PAYLOAD_MAX);
+        zkr__message_settle(turn, message, ZKR__END_FAILED);
+    }
+}
+
+void zkr__message_retry(struct zkr__turn *turn, struct zkr__message *message, int64_t least_ms)
+{
+    const struct zkr__job *job = turn->job;
+    if (++message->retry.attempts >= job->attempts) {
+        zkr__message_settle(turn, message, ZKR__END_FAILED);
+        return;
+    }
+    int64_t wait_ms = zkr__min(job->retry_ms << zkr__min(message->retry.attempts - 1, 20),
+                               zkr__max(job->retry_ms, BACK_OFF_MAX_MS));
+    int64_t jitter_ms = zkr__now() / 100 % (wait_ms / 4 + 1);
+    message->retry.not_before_ms = turn->now_ms + zkr__max(wait_ms, least_ms) + jitter_ms;
+    turn->checkpoint.pending.retries++;
+    turn->changed = true;
+    zkr__message_queue(turn, message);
+}
+
+static void note_dead(struct zkr__turn *turn, const struct zkr__message *message)
+{
+    const struct zkr__plan *plan = &turn->entry->plan;
+    int64_t share = plan->shards[turn->shard].total * ZKR_PUSH_DEAD_MAX / zkr__max(plan->total, 1);
+    if (turn->dead.count >= zkr__min(share, DEAD_PER_SHARD_MAX))
+        return;
+    zkr__notes_add(&turn->dead, message->retry.row,
+                   zkr__token_check(turn->job, message->names.token));
+    turn->dead_changed = true;
+}
+
+void zkr__message_settle(struct zkr__turn *turn, struct zkr__message *message, enum zkr__end end)
+{
+    zkr_push_counts *counts = &turn->checkpoint.pending;
+    counts->sent += end == ZKR__END_SENT;
+    counts->dead += end == ZKR__END_DEAD;
+    counts->failed += end == ZKR__END_FAILED;
+    counts->skipped += end == ZKR__END_SKIPPED;
+    counts->total -= end == ZKR__END_SKIPPED;
+    if (end == ZKR__END_DEAD)
+        note_dead(turn, message);
+    zkr__message_move(turn, message, NULL);
+    TAILQ_REMOVE(&turn->open, message, open);
+    turn->open_count--;
+    turn->unsaved_count++;
+    turn->changed = true;
+    free(message->fetched);
+    free(message);
+}
+
+void zkr__messages_settle(struct zkr__turn *turn, struct zkr__messages *queue, enum zkr__end end)
+{
+    for (struct zkr__message *message = TAILQ_FIRST(queue), *next; message; message = next) {
+        next = TAILQ_NEXT(message, queued);
+        zkr__message_settle(turn, message, end);
+    }
+}
+
+void zkr__messages_judge_doubted(struct zkr__turn *turn)
+{
+    for (struct zkr__message *message = TAILQ_FIRST(&turn->doubted), *next; message; message = next) {
+        next = TAILQ_NEXT(message, queued);
+        if (turn->entry->accepted_by >> message->provider->index & 1)
+            zkr__message_settle(turn, message, ZKR__END_DEAD);
+    }
+    if (turn->doubted_count >= ZKR__OPEN_MAX - ZKR__LANE_WINDOW) {
+        zkr_fail(ZKR_EFAILED, "%s called %zu tokens invalid and accepted none; check its "
+                 "environment and topic, app or project, and resume the job",
+                 TAILQ_FIRST(&turn->doubted)->provider->name, turn->doubted_count);
+        zkr__turn_fail(turn);
+    }
+}
+
+void zkr__messages_wake(struct zkr__turn *turn)
+{
+    if (turn->earliest_retry_ms > turn->now_ms)
+        return;
+    turn->earliest_retry_ms = ZKR__NEVER;
+    for (struct zkr__message *message = TAILQ_FIRST(&turn->backing_off), *next; message; message = next) {
+        next = TAILQ_NEXT(message, queued);
+        if (message->retry.not_before_ms <= turn->now_ms)
+            zkr__message_queue(turn, message);
+        else
+            turn->earliest_retry_ms =
+                zkr__min(turn->earliest_retry_ms, message->retry.not_before_ms);
+    }
+}
+
+void zkr__messages_free(struct zkr__turn *turn)
+{
+    for (struct zkr__message *message = TAILQ_FIRST(&turn->open), *next; message; message = next) {
+        next = TAILQ_NEXT(message, open);
+        free(message->fetched);
+        free(message);
+    }
+}

@@ -1,0 +1,67 @@
+/* A host's push settings: all that a job may use. */
+#ifndef ZKR_RECIPES_PUSH_PUSH_H
+#define ZKR_RECIPES_PUSH_PUSH_H
+
+#include "recipes/push/text.h"
+#include "recipes/token/key.h"
+
+#include <stdatomic.h>
+#include <zkr/calendar.h>
+#include <zkr/data.h>
+#include <zkr/push.h>
+
+#define ZKR__PUSH_NAMES_MAX 64
+#define ZKR__PUSH_ZONES_MAX 1024
+
+#define ZKR__MINUTE_MS INT64_C(60000)
+#define ZKR__HOUR_MS (60 * ZKR__MINUTE_MS)
+#define ZKR__DAY_MS (24 * ZKR__HOUR_MS)
+
+struct zkr__provider {
+    const char *name;
+    size_t index;
+    zkr_push_provider_options options; /* with the defaults filled in */
+    _Atomic int64_t held_until;        /* while it throttles us; on zkr__now() */
+};
+
+struct zkr__hook {
+    const char *name;
+    zkr_push_source_fn source;
+    zkr_push_predicate_fn predicate;
+    void *context;
+};
+
+struct zkr__hooks {
+    struct zkr__hook items[ZKR__PUSH_NAMES_MAX];
+    size_t count;
+};
+
+struct zkr_push {
+    zkr_client *client;
+    zkr_key key;
+    zkr_push_options options;
+    const char *audience_urls[ZKR__PUSH_NAMES_MAX + 1], *payload_urls[ZKR__PUSH_NAMES_MAX + 1];
+    cJSON *strings; /* owns every string above and below */
+    bool out_of_memory;
+    struct zkr__provider providers[ZKR__PUSH_NAMES_MAX];
+    size_t provider_count;
+    struct zkr__hooks sources, predicates;
+
+    pthread_mutex_t zones_lock;
+    zkr_zone *zones[ZKR__PUSH_ZONES_MAX];
+    const char *zone_names[ZKR__PUSH_ZONES_MAX];
+    size_t zone_count;
+};
+
+/* These match in any letter case, and give NULL for an unknown name. */
+struct zkr__provider *zkr__push_provider(zkr_push *push, const char *name);
+const struct zkr__hook *zkr__push_hook(const struct zkr__hooks *hooks, const char *name);
+const zkr_zone *zkr__push_zone(zkr_push *push, const char *name);
+
+/* Whether url, however a server reads its path, lies under one of the prefixes. */
+bool zkr__push_allows(const char *const *prefixes, const char *url);
+
+void zkr__push_log(const zkr_push *push, zkr_log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#endif

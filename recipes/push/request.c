@@ -1,0 +1,153 @@
+#include "recipes/push/request.h"
+
+#include "recipes/push/payload.h"
+
+const zkr_push_driver *zkr_push_driver_find(const char *kind)
+{
+    static const struct {
+        const char *kind;
+        const zkr_push_driver *driver;
+    } drivers[] = {{"apns", &zkr__apns_driver},
+                   {"fcm", &zkr__fcm_driver},
+                   {"huawei", &zkr__huawei_driver},
+                   {"webhook", &zkr__webhook_driver}};
+    for (size_t i = 0; kind && i < ZKR__COUNT(drivers); i++)
+        if (strcasecmp(kind, drivers[i].kind) == 0)
+            return drivers[i].driver;
+    return NULL;
+}
+
+void zkr_push_request_path(zkr_push_request *request, const char *literal, const char *segment)
+{
+    struct zkr__text *url = &request->url;
+    url->size -= url->size && literal[0] == '/' && url->bytes[url->size - 1] == '/';
+    zkr__text_put(url, literal);
+    if (segment)
+        zkr__text_put_url(url, segment);
+}
+
+static void add_header(zkr_push_request *request, const char *name, const char *prefix,
+                       const char *value)
+{
+    const char *const parts[] = {name, ": ", prefix, value};
+    zkr__text_clear(&request->line);
+    for (size_t i = 0; i < ZKR__COUNT(parts); i++)
+        zkr__text_put(&request->line, parts[i]);
+    struct curl_slist *longer = request->line.failed || strpbrk(request->line.bytes, "\r\n")
+                                    ? NULL
+                                    : curl_slist_append(request->headers, request->line.bytes);
+    request->headers = longer ? longer : request->headers;
+    request->failed |= !longer;
+}
+
+void zkr_push_request_header(zkr_push_request *request, const char *name, const char *value)
+{
+    add_header(request, name, "", value);
+}
+
+void zkr_push_request_body(zkr_push_request *request, const char *literal, const char *text)
+{
+    zkr__text_put(&request->body, literal);
+    if (!text)
+        return;
+    zkr__text_put(&request->body, "\"");
+    zkr__text_put_json(&request->body, text);
+    zkr__text_put(&request->body, "\"");
+}
+
+int zkr__request_build(zkr_push_request *request, const zkr_push_batch *batch, const char *bearer)
+{
+    const zkr_push_driver *driver = batch->provider->driver;
+    curl_slist_free_all(request->headers);
+    request->headers = NULL;
+    request->failed = false;
+    zkr__text_clear(&request->url);
+    zkr__text_clear(&request->body);
+    zkr__text_put(&request->url, batch->provider->url);
+    zkr_push_request_header(request, "content-type", "application/json");
+    if (bearer)
+        add_header(request, "authorization", driver == &zkr__apns_driver ? "bearer " : "Bearer ",
+                   bearer);
+    int rc = driver->prepare(batch, request);
+    if (!rc && (request->failed || request->url.failed || request->body.failed))
+        return zkr_fail(ZKR_ENOMEM, "a header has a line break, or memory has run out");
+    return rc;
+}
+
+void zkr__request_free(zkr_push_request *request)
+{
+    curl_slist_free_all(request->headers);
+    zkr__text_free(&request->url);
+    zkr__text_free(&request->body);
+    zkr__text_free(&request->line);
+}
+
+int zkr__request_check_job(zkr_push *push, const struct zkr__job *job)
+{
+    static const zkr_push_message message = {"id", "user", "00"};
+    for (size_t i = 0; i < push->provider_count && job->payload && !job->is_template; i++) {
+        const struct zkr__provider *provider = &push->providers[i];
+        if (provider != zkr__push_provider(push, job->provider) &&
+            !cJSON_GetObjectItem(job->payloads, provider->name))
+            continue;
+        zkr_push_request request = {0};
+        zkr_push_batch batch = {&provider->options, &message, 1, zkr__payload_text(job, provider),
+                                true, job->collapse_id, job->expires_ms};
+        int rc = zkr__request_build(&request, &batch, NULL);
+        zkr__request_free(&request);
+        if (rc && rc != ZKR_EINVAL)
+            return zkr_fail(rc, "%s: %s", provider->name, zkr_last_error());
+    }
+    return ZKR_OK;
+}
+
+int zkr__driver_needs_app(const zkr_push_provider_options *options, const char *key)
+{
+    if (options->app && options->app[0] && !strpbrk(options->app, " \r\n"))
+        return ZKR_OK;
+    return zkr_fail(ZKR_ECONFIG, "\"%s\" is needed, without spaces", key);
+}
+
+int zkr__driver_check_size(const zkr_push_batch *batch, size_t limit)
+{
+    size_t size = strlen(batch->payload);
+    return size <= limit ? ZKR_OK
+                         : zkr_fail(ZKR_ELIMIT, "a payload has %zu bytes, and the service takes %zu",
+                                    size, limit);
+}
+
+void zkr__driver_add_members(zkr_push_request *request, const char *payload)
+{
+    const char *members = payload + 1 + strspn(payload + 1, " \t\r\n");
+    zkr_push_request_body(request, members[0] == '}' ? "" : ",", NULL);
+    zkr_push_request_body(request, members, NULL);
+}
+
+void zkr__driver_rule(zkr_push_outcome *outcome, zkr_push_verdict verdict, int status,
+                      const char *code)
+{
+    /* No more of a reply than a word is kept, since it could quote a secret. */
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
+    int length = code ? (int)zkr__min((int64_t)strspn(code, letters), 60) : 0;
+    outcome->verdict = verdict;
+    snprintf(outcome->reason, sizeof outcome->reason, "HTTP %d%s%.*s", status, length ? " " : "",
+             length, code ? code : "");
+}
+
+zkr_push_verdict zkr__driver_blame_payload(const zkr_push_batch *batch)
+{
+    return batch->fixed ? ZKR_VERDICT_FAIL_JOB : ZKR_VERDICT_REFUSED;
+}
+
+zkr_push_verdict zkr__driver_by_status(int status)
+{
+    if (status == 401)
+        return ZKR_VERDICT_REFRESH;
+    if (status == 429)
+        return ZKR_VERDICT_THROTTLED;
+    if (status < 300 || status == 408 || status >= 500)
+        return ZKR_VERDICT_RETRY;
+    if (status < 400 || status == 403 || status == 404 || status == 405)
+        return ZKR_VERDICT_FAIL_JOB;
+    return ZKR_VERDICT_REFUSED;
+}

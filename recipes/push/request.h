@@ -1,0 +1,37 @@
+/* A provider's request as its driver builds it, and what the drivers share. */
+#ifndef ZKR_RECIPES_PUSH_REQUEST_H
+#define ZKR_RECIPES_PUSH_REQUEST_H
+
+#include "recipes/push/job.h"
+
+#include <curl/curl.h>
+
+/* Zeroed, it is empty. Its memory serves one request after another. */
+struct zkr_push_request {
+    struct zkr__text url, body, line;
+    struct curl_slist *headers;
+    bool failed;
+};
+
+/* bearer may be NULL. The result is that of the driver's prepare. */
+int zkr__request_build(zkr_push_request *request, const zkr_push_batch *batch, const char *bearer);
+void zkr__request_free(zkr_push_request *request);
+
+/* Tries a fixed payload on each driver that it is meant for. */
+int zkr__request_check_job(zkr_push *push, const struct zkr__job *job);
+
+extern const zkr_push_driver zkr__apns_driver, zkr__fcm_driver, zkr__huawei_driver,
+    zkr__webhook_driver;
+
+int zkr__driver_needs_app(const zkr_push_provider_options *options, const char *key);
+int zkr__driver_check_size(const zkr_push_batch *batch, size_t limit);
+/* Ends an object whose first members are written, with those of the payload. */
+void zkr__driver_add_members(zkr_push_request *request, const char *payload);
+/* code is the service's own, or NULL. */
+void zkr__driver_rule(zkr_push_outcome *outcome, zkr_push_verdict verdict, int status,
+                      const char *code);
+zkr_push_verdict zkr__driver_blame_payload(const zkr_push_batch *batch);
+/* For a reply that does not say more than its status. */
+zkr_push_verdict zkr__driver_by_status(int status);
+
+#endif

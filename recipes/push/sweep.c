@@ -1,0 +1,78 @@
+/* The leader removes jobs that have been kept long enough, and submits that never ended. */
+#include "recipes/push/worker.h"
+
+#define SWEEP_PERIOD_MS (10 * ZKR__MINUTE_MS)
+#define UNFINISHED_LIFE_MS ZKR__HOUR_MS
+
+/* The state goes last, with the job, so that a removal that is cut short is taken up again. */
+static int remove_job(zkr_push *push, const zkr_guard *guard, const char *id, int32_t version)
+{
+    struct zkr__writes writes = {.push = push};
+    struct zkr__place state = zkr__place(push, "jobs/%s/state", id);
+    zkr_names names;
+    int rc = zkr__store_list(push, zkr__place(push, "jobs/%s", id), ZKR__WORKER_TIMEOUT_MS, &names);
+    bool has_state = false;
+    for (size_t i = 0; i < names.count && !rc; i++) {
+        if (strcmp(names.items[i], "state") == 0)
+            has_state = true;
+        else
+            zkr__writes_add(&writes, ZKR_CHANGE_DELETE,
+                            zkr__place(push, "jobs/%s/%s", id, names.items[i]), ZKR_ANY_VERSION);
+        if (writes.count == ZKR__WRITES_MAX - 2)
+            rc = zkr__writes_commit(&writes, guard, ZKR__WORKER_TIMEOUT_MS);
+    }
+    zkr_names_free(&names);
+    if (has_state)
+        zkr__writes_add(&writes, ZKR_CHANGE_DELETE, state, version);
+    zkr__writes_add(&writes, ZKR_CHANGE_DELETE, zkr__place(push, "jobs/%s", id), ZKR_ANY_VERSION);
+    return rc ? rc : zkr__writes_commit(&writes, guard, ZKR__WORKER_TIMEOUT_MS);
+}
+
+/* *when_ms is left alone if the job is to stay. */
+static int find_removal_time(zkr_push *push, const char *id, int64_t *when_ms, int32_t *version)
+{
+    struct zkr__job *job;
+    struct zkr__state state = {0};
+    int rc = zkr__jobs_load(push, id, ZKR__WORKER_TIMEOUT_MS, &job);
+    if (!rc)
+        rc = zkr__jobs_load_state(push, job, ZKR__WORKER_TIMEOUT_MS, &state);
+    /* A failed job can be resumed until it expires. */
+    if (!rc && zkr__state_has_ended(&state))
+        *when_ms = zkr__max(state.ended_ms + job->keep_ms,
+                            state.phase == ZKR_PUSH_FAILED ? job->expires_ms : 0);
+    *version = state.version;
+    if (rc == ZKR_ENONODE && !job) {
+        zkr_data data;
+        rc = zkr_get(push->client, zkr__place(push, "jobs/%s", id).path, ZKR__WORKER_TIMEOUT_MS,
+                     &data);
+        if (!rc && !data.size)
+            *when_ms = data.stat.created_ms + UNFINISHED_LIFE_MS;
+        zkr_data_free(&data);
+    }
+    free(state.wake_ms);
+    zkr__job_free(job);
+    return rc;
+}
+
+int zkr__sweep(zkr_push_worker *worker, const zkr_guard *guard)
+{
+    zkr_push *push = worker->push;
+    int64_t now_ms = zkr__worker_now_ms(worker), next_ms = now_ms + SWEEP_PERIOD_MS;
+    zkr_names names;
+    int rc = zkr__store_list(push, zkr__place(push, "jobs"), ZKR__WORKER_TIMEOUT_MS, &names);
+    for (size_t i = 0; i < names.count && !rc && !worker->stopping; i++) {
+        int64_t when_ms = ZKR__NEVER;
+        int32_t version;
+        rc = find_removal_time(push, names.items[i], &when_ms, &version);
+        if (!rc && when_ms <= now_ms)
+            rc = remove_job(push, guard, names.items[i], version);
+        else
+            next_ms = zkr__min(next_ms, when_ms);
+        if (rc != ZKR_EUNREACHABLE && rc != ZKR_ELOST)
+            rc = ZKR_OK;
+    }
+    zkr_names_free(&names);
+    if (!rc)
+        worker->next_sweep = zkr__now() + (next_ms - now_ms) * ZKR__MS;
+    return rc;
+}

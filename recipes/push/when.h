@@ -1,0 +1,22 @@
+/* Times of day, weekdays and dates as people write them. */
+#ifndef ZKR_RECIPES_PUSH_WHEN_H
+#define ZKR_RECIPES_PUSH_WHEN_H
+
+#include "recipes/push/push.h"
+
+struct zkr__daily {
+    int minute;    /* of the day */
+    unsigned days; /* bit 0 is Sunday */
+    const zkr_zone *zone;
+};
+
+/* "07:05", "7:05:00", "7:05 PM" */
+bool zkr__when_clock(const char *text, int *minute);
+/* "mon-fri", "Saturday, Sunday", "1 3 7", "135", "[1,3]". Empty means every day. */
+bool zkr__when_days(const char *text, unsigned *days);
+/* The year first: "2026-03-31 07:05" in the zone, or with Z or an offset. */
+bool zkr__when_instant(const char *text, const zkr_zone *zone, int64_t *instant_ms);
+/* The first time after the instant, or ZKR__NEVER. */
+int64_t zkr__when_next(const struct zkr__daily *daily, int64_t after_ms);
+
+#endif

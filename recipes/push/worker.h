@@ -1,0 +1,91 @@
+/*
+ * A worker's threads. The steward keeps the list of active jobs fresh and does the leader's work.
+ * Each lane takes turns at shards. The leader has a thread for each job that it is planning.
+ */
+#ifndef ZKR_RECIPES_PUSH_WORKER_H
+#define ZKR_RECIPES_PUSH_WORKER_H
+
+#include "recipes/push/channel.h"
+#include "recipes/push/jobs.h"
+#include "recipes/push/payload_cache.h"
+
+#include <zkr/latch.h>
+
+#define ZKR__LANES 4
+#define ZKR__LANE_WINDOW (ZKR_PUSH_WINDOW / ZKR__LANES)
+#define ZKR__WORKER_TIMEOUT_MS 5000
+/* How long a worker leaves a job to others after trouble with it. */
+#define ZKR__TROUBLE_PAUSE (2 * ZKR__SECOND)
+
+/* An active job. Only the steward adds and removes entries, and none while it is in use. */
+struct zkr__entry {
+    TAILQ_ENTRY(zkr__entry) sibling;
+    zkr_push_worker *worker;
+    char id[ZKR_PUSH_ID_SIZE];
+    zkr_watch *watch;
+    atomic_bool stale;
+    bool missing, complained;
+
+    /* Set once, under the lock. */
+    struct zkr__job *job;
+    struct zkr__plan plan;
+
+    /* Under the lock. */
+    bool gone;
+    struct zkr__state state;
+    int lanes;
+    int64_t served, paused_until;
+    int64_t *taken_until; /* for each shard: here or elsewhere, a lane has it */
+
+    atomic_uint_fast64_t accepted_by; /* the providers that have taken one of its messages here */
+
+    pthread_t planner;
+    bool has_planner;
+    atomic_bool planned;
+    int64_t fence;
+};
+
+struct zkr__lane {
+    zkr_push_worker *worker;
+    pthread_t thread;
+    bool started;
+    struct zkr__channel channels[ZKR__PUSH_NAMES_MAX + 1]; /* the providers', then the payloads' */
+};
+
+struct zkr_push_worker {
+    zkr_push *push;
+    zkr_push_provider_options fetching;
+    struct zkr__payload_cache payloads;
+    zkr_latch *latch;
+    zkr_watch *watch;
+    atomic_bool stopping, list_is_stale;
+    _Atomic int64_t clock_offset_ms; /* ZooKeeper's clock less zkr__now() */
+    struct zkr__lane lanes[ZKR__LANES];
+
+    /* The steward's. */
+    pthread_t steward;
+    bool has_steward, joined;
+    int64_t next_clock, next_sweep, term;
+    char last_complaint[256];
+
+    pthread_mutex_t lock;
+    pthread_cond_t lanes_wake, steward_wake;
+    TAILQ_HEAD(, zkr__entry) entries;
+    int busy_lanes;
+    zkr_push_counts counts;
+};
+
+/* ZooKeeper's time. */
+int64_t zkr__worker_now_ms(zkr_push_worker *worker);
+/* Has the steward read the job's state again. */
+void zkr__entry_touch(void *entry);
+
+/* The steward's work while it leads. */
+int zkr__lead(zkr_push_worker *worker, int64_t fence);
+int zkr__sweep(zkr_push_worker *worker, const zkr_guard *guard);
+
+void *zkr__lane_run(void *lane);
+/* Whether a lane that took a shard at since may keep it. */
+bool zkr__lane_may_go_on(struct zkr__entry *entry, int64_t since);
+
+#endif

@@ -1,0 +1,52 @@
+/* zkr-push pause, resume and cancel */
+#include "tools/push/commands.h"
+
+static const char pause_help[] =
+    "Usage: zkr-push pause ID\n"
+    "Stop sending a job until it is resumed. Its expiry still counts. For a daily job, pause its\n"
+    "runs too.\n"
+    "\nExample:\n"
+    "  zkr-push pause sale\n";
+
+static const char resume_help[] =
+    "Usage: zkr-push resume ID\n"
+    "Go on with a paused job, or with a failed one from where it stopped.\n"
+    "\nExample:\n"
+    "  zkr-push resume sale && zkr-push wait sale\n";
+
+static const char cancel_help[] =
+    "Usage: zkr-push cancel ID\n"
+    "End a job for good. For a daily job, end its runs too.\n"
+    "\nExample:\n"
+    "  zkr-push cancel sale\n";
+
+static int order(int argc, char **argv, int (*call)(zkr_push *, const char *, int64_t))
+{
+    cli_option(argc, argv, "", NULL);
+    const char *id = cli_operand(argc, argv, "ID");
+    struct fleet fleet;
+    int rc = fleet_open(&fleet, FLEET_OPERATOR, false);
+    return fleet_finish(&fleet, rc ? rc : call(fleet.push, id, fleet.timeout_ms));
+}
+
+static int run_pause(int argc, char **argv)
+{
+    return order(argc, argv, zkr_push_pause);
+}
+
+static int run_resume(int argc, char **argv)
+{
+    return order(argc, argv, zkr_push_resume);
+}
+
+static int run_cancel(int argc, char **argv)
+{
+    return order(argc, argv, zkr_push_cancel);
+}
+
+const struct command pause_command = {"pause", "stop sending a job for now", pause_help, run_pause,
+                                      false};
+const struct command resume_command = {"resume", "go on with a paused or failed job", resume_help,
+                                       run_resume, false};
+const struct command cancel_command = {"cancel", "end a job for good", cancel_help, run_cancel,
+                                       false};

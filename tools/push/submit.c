@@ -1,0 +1,78 @@
+/* zkr-push submit */
+#include "tools/push/commands.h"
+
+#include <string.h>
+
+static const char help[] =
+    "Usage: zkr-push submit [--dry-run] JOB.json\n"
+    "Check a job, store it for the workers, and print its id. The same job twice is one job; a\n"
+    "different one under its name is refused. '-' reads it from standard input.\n"
+    "\n"
+    "  -n, --dry-run                   send and store nothing; walk the whole audience here, and\n"
+    "                                  show counts, bad rows and sample payloads\n"
+    "\nExample:\n"
+    "  echo '{\"name\": \"sale\", \"provider\": \"hook\", \"audience\": \"devices.csv\",\n"
+    "         \"cast\": \"broadcast\", \"payload\": {\"title\": \"Hi\"}}' > sale.json\n"
+    "  zkr-push submit --dry-run sale.json\n"
+    "  zkr-push wait \"$(zkr-push submit sale.json)\"\n";
+
+static const struct option options[] = {{"dry-run", no_argument, NULL, 'n'}, {0}};
+
+static int print_sample(void *context, const zkr_push_device *device, const char *payload)
+{
+    (void)context;
+    fputs("to ", stdout);
+    cli_print_text(stdout, zkr_push_field(device, "user_id"));
+    fputs(": ", stdout);
+    cli_print_text(stdout, payload[0] ? payload : "(blank, so skipped)");
+    putchar('\n');
+    return ZKR_OK;
+}
+
+static int list_bad_row(void *shown, int64_t row, const char *cause)
+{
+    print_bad_row(shown, row, cause);
+    return ZKR_OK;
+}
+
+static int rehearse(struct fleet *fleet, const char *job)
+{
+    zkr_push_counts counts;
+    int shown = BAD_ROWS_SHOWN - ZKR_PUSH_BAD_MAX;
+    int rc = zkr_push_dry_run(fleet->push, job, print_sample, list_bad_row, &shown, &counts);
+    if (!rc) {
+        print_audience_counts(&counts);
+        puts("This was a dry run: nothing was sent.");
+    }
+    return rc;
+}
+
+static int run(int argc, char **argv)
+{
+    bool dry = false;
+    while (cli_option(argc, argv, "n", options) != -1)
+        dry = true;
+    const char *file = cli_operand(argc, argv, "JOB.json");
+    struct config job;
+    if (config_read(strcmp(file, "-") == 0 ? "/dev/stdin" : file, &job)) {
+        int status = cli_error(job.text ? EXIT_BAD_DATA : EXIT_NO_INPUT, "%s", zkr_last_error());
+        config_free(&job);
+        return status;
+    }
+    struct fleet fleet;
+    char id[ZKR_PUSH_ID_SIZE];
+    int rc = fleet_open(&fleet, dry ? FLEET_DRY_RUN : FLEET_OPERATOR, false);
+    if (!rc) {
+        rc = dry ? rehearse(&fleet, job.text)
+                 : zkr_push_submit(fleet.push, job.text, fleet.timeout_ms, id);
+        if (!rc && !dry)
+            puts(id);
+        if (rc && rc != ZKR_EUNREACHABLE)
+            zkr_fail(rc, "%s: %s", file, zkr_last_error());
+    }
+    config_free(&job);
+    return fleet_finish(&fleet, rc);
+}
+
+const struct command submit_command = {"submit", "check a job and store it for the workers", help,
+                                       run, false};
