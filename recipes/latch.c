@@ -13,7 +13,6 @@ struct zkr_latch {
     char id[ZKR_LABEL_MAX + 1];
     struct zkr__claim *claim;   /* NULL unless it stands */
     struct zkr__mirror request; /* to step down; watched while it leads */
-    bool asked;
     struct zkr__leader_view view;
 };
 
@@ -21,10 +20,8 @@ static void on_request(struct zkr__mirror *mirror, const struct zkr__reply *repl
 {
     zkr_latch *latch = ZKR__OWNER(mirror, zkr_latch, request);
     const char *name = zkr__path_name(zkr__claim_node(latch->claim));
-    if (reply->rc || latch->asked || reply->size != strlen(name) ||
-        memcmp(reply->data, name, reply->size) != 0)
+    if (reply->rc || reply->size != strlen(name) || memcmp(reply->data, name, reply->size) != 0)
         return;
-    latch->asked = true;
     zkr__object_tell(&latch->object, ZKR_EVENT_REVOKED, zkr__claim_fence(latch->claim));
 }
 
@@ -32,7 +29,6 @@ static void watch_requests(zkr_latch *latch)
 {
     char path[ZKR__PATH_SIZE];
     snprintf(path, sizeof path, "%s" ZKR__REVOKE_SUFFIX, latch->object.path);
-    latch->asked = false;
     latch->request =
         (struct zkr__mirror){.type = ZKR__GET, .awaits_creation = true, .update = on_request};
     if (zkr__mirror_start(&latch->request, latch->object.client, path))

@@ -12,7 +12,8 @@ check_PROGRAMS += tests/support/actor
 tests_support_actor_SOURCES = \
 	tests/support/actor.c \
 	tests/support/actor.h \
-	tests/support/actor_core.c
+	tests/support/actor_core.c \
+	tests/support/hostile.c
 tests_support_actor_LDADD = libzkr.la
 
 check_PROGRAMS += tests/support/ticker
@@ -25,6 +26,27 @@ tests_unit_parse_test_LDADD = $(UNIT_ARCHIVES)
 check_PROGRAMS += tests/integration/mutex_test
 tests_integration_mutex_test_SOURCES = tests/integration/mutex_test.c
 tests_integration_mutex_test_LDADD = $(INTEGRATION_ARCHIVES)
+
+check_PROGRAMS += tests/integration/data_test
+tests_integration_data_test_SOURCES = tests/integration/data_test.c
+tests_integration_data_test_LDADD = $(INTEGRATION_ARCHIVES)
+
+check_PROGRAMS += tests/integration/latch_test
+tests_integration_latch_test_SOURCES = tests/integration/latch_test.c
+tests_integration_latch_test_LDADD = $(INTEGRATION_ARCHIVES)
+
+check_PROGRAMS += tests/faults/churn
+tests_faults_churn_SOURCES = tests/faults/churn.c
+tests_faults_churn_LDADD = libzkr.la
+
+MUTANT_FLAGS = -Wl,--wrap=zkr__lease_left,--wrap=zkr__lease_heartbeat,--wrap=zkr__queue_find
+
+check_PROGRAMS += tests/sim/sim
+tests_sim_sim_SOURCES = tests/sim/actors.c tests/sim/faults.c tests/sim/follower.c \
+	tests/sim/leader.c tests/sim/link.c tests/sim/main.c tests/sim/sim.h tests/sim/world.c \
+	tests/support/mutants.c
+tests_sim_sim_LDADD = libcore.la
+tests_sim_sim_LDFLAGS = $(AM_LDFLAGS) $(MUTANT_FLAGS)
 
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 

@@ -9,7 +9,8 @@ from support import build
 from support.actor import Actor
 from support.process import Processes
 from support.relay import Relay
-from support.servers import Sandbox
+from support.servers import Ensemble, Sandbox, Server
+from support.ticks import Ticks
 
 _paths = itertools.count()
 
@@ -65,6 +66,29 @@ def relay(zk, new_relay):
 def new_actor(procs):
     """new_actor(hosts, timeout=seconds) gives a process that uses the library as it is told."""
     return lambda hosts, **options: Actor(procs, hosts, **options)
+
+
+@pytest.fixture
+def new_server(tmp_path):
+    """new_server(**settings) gives a server of the test's own, not yet started."""
+    servers = []
+
+    def make(kind=Server, **settings):
+        servers.append(kind(tmp_path, **settings))
+        return servers[-1]
+    yield make
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def new_ensemble(new_server):
+    return lambda **settings: new_server(Ensemble, **settings).start()
+
+
+@pytest.fixture
+def ticks(tmp_path):
+    return Ticks(tmp_path)
 
 
 def pytest_collection_modifyitems(items):

@@ -44,6 +44,7 @@ class Process(subprocess.Popen):
             options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr,
                        "start_new_session": True, **options}
             super().__init__(argv, text=True, **options)
+        del self.errors  # Popen's, which would hide our method
         self._lines = queue.Queue()
         if self.stdout:
             threading.Thread(target=self._read, daemon=True).start()

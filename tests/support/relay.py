@@ -40,7 +40,7 @@ class Trap:
 class Relay:
     """With framed, it understands ZooKeeper's client protocol and logs (op, body) in requests."""
 
-    def __init__(self, target, framed=True, host="127.0.0.1"):
+    def __init__(self, target, framed=True, host="127.0.0.1", port=0):
         self.target, self.framed = target, framed
         self.requests = []
         self.record = True
@@ -49,7 +49,7 @@ class Relay:
         self._traps = []
         self._flowing = {"up": threading.Event(), "down": threading.Event()}
         self._sockets = set()
-        self._listener = socket.create_server((host, 0), backlog=128)
+        self._listener = socket.create_server((host, port), backlog=128)
         self.address = self._listener.getsockname()
         self.hosts = "%s:%d" % self.address
         self.heal()
@@ -59,6 +59,9 @@ class Relay:
         """Holds all bytes back, as a cut cable does, until heal(). Directions: up, down."""
         for direction in directions or self._flowing:
             self._flowing[direction].clear()
+
+    def resume(self, direction):
+        self._flowing[direction].set()
 
     def reset(self):
         _shut(*list(self._sockets))

@@ -13,7 +13,8 @@
 #define BOM "\xef\xbb\xbf"
 
 static const char *const top_keys[] = {
-    "hosts", "session_timeout", "connect_timeout", "digest_file", "acl", NULL};
+    "hosts",  "session_timeout", "connect_timeout", "digest_file", "acl", "key_file",
+    "tokens", "providers",       "audience_dir",    "push",        NULL};
 
 static int line_at(const char *text, const char *place)
 {

@@ -80,6 +80,17 @@ static char **environment_of(const struct connection *connection, const struct j
     return all;
 }
 
+/* posix_spawn() leaves the C library's own signals ignored, and sigaddset() refuses to name them.
+ */
+static sigset_t internal_signals(void)
+{
+    sigset_t set;
+    memset(&set, 0xff, sizeof set);
+    for (int number = 1; number <= SIGRTMAX; number++)
+        sigdelset(&set, number);
+    return set;
+}
+
 static int spawn(const struct job_spec *spec, char **argv, char **environment, int socket,
                  pid_t *guard)
 {
@@ -100,10 +111,12 @@ static int spawn(const struct job_spec *spec, char **argv, char **environment, i
         error = posix_spawn_file_actions_addclosefrom_np(&actions, first_free + 1);
 
     posix_spawnattr_t attributes;
-    sigset_t all;
+    sigset_t all, internal = internal_signals();
     sigfillset(&all);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setsigdefault(&attributes, &internal);
     posix_spawnattr_setsigmask(&attributes, &all);
     if (!error)
         error = posix_spawn(guard, "/proc/self/exe", &actions, &attributes, argv, environment);

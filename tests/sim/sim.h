@@ -1,0 +1,151 @@
+/*
+ * A deterministic simulation. The library's own session, lease, request, watch and claim code runs
+ * on one thread, with this clock and with links to a model of a ZooKeeper ensemble.
+ */
+#ifndef ZKR_TESTS_SIM_H
+#define ZKR_TESTS_SIM_H
+
+#include "lib/core.h"
+#include "lib/link.h"
+
+#define CLIENTS 3
+#define FOLLOWERS 3
+#define NODES_MAX 40
+#define PATH_SIZE 72
+#define QUEUE "/q"
+
+/* One direction of a TCP connection: late, held up or lost, but never out of order. */
+struct pipe {
+    int64_t delay, cut_until, last_arrival;
+};
+
+struct node {
+    char path[PATH_SIZE];
+    int64_t created, modified, session;
+};
+
+/* The queue's container and its children. */
+struct tree {
+    int64_t zxid, children_changed;
+    bool has_queue;
+    int counter, count;
+    struct node nodes[NODES_MAX];
+};
+
+struct message {
+    void (*arrive)(struct message *message);
+    int64_t at;
+    bool on_host; /* so it waits while that process is stopped */
+    struct message *next;
+
+    int client, follower;
+    uint64_t connection, epoch;
+    int64_t session, zxid;
+    struct zkr__request *request;
+    enum zkr__op_type type;
+    enum zkr__mode mode;
+    enum zkr__change change;
+    bool watch;
+    int rc;
+    char path[PATH_SIZE];
+    struct node node;
+    struct tree *listing;
+};
+
+struct watches {
+    int count;
+    char paths[NODES_MAX][PATH_SIZE]; /* QUEUE itself stands for the child watch */
+};
+
+struct host {
+    zkr_client *client;
+    struct pipe up[FOLLOWERS], down[FOLLOWERS];
+    int64_t stalled_until;
+};
+
+struct follower {
+    struct pipe up, down;
+    uint64_t epoch; /* of its link to the leader */
+    bool deposed;   /* it follows a leader that has lost its quorum and does not know */
+    struct tree tree;
+    int64_t touched[CLIENTS];
+    struct connection {
+        uint64_t id;
+        int64_t session;
+        bool open;
+        struct message *waiting;
+        struct watches watches;
+    } connections[CLIENTS];
+};
+
+struct world {
+    uint64_t seed, random, serial;
+    int64_t now, timeout, tick;
+    bool trace;
+    const char *violation;
+    struct host hosts[CLIENTS];
+    struct follower followers[FOLLOWERS];
+    struct tree tree; /* the leader's, and so the truth */
+};
+
+extern struct world world;
+
+/* world.c */
+uint32_t choose(uint32_t below);
+int64_t up_to(int64_t duration);
+void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void violate(const char *what);
+/* Copies the message, and takes over its listing. */
+void schedule(const struct message *message, void (*arrive)(struct message *message), int64_t at);
+void transmit(struct pipe *pipe, const struct message *message,
+              void (*arrive)(struct message *message));
+/* Runs the next event or timer. */
+void world_step(void);
+void world_clear(void);
+bool watches_take(struct watches *watches, const char *path);
+void watches_add(struct watches *watches, const char *path);
+struct node *tree_find(struct tree *tree, const char *path);
+
+/* leader.c */
+void leader_start(void);
+void leader_restart_timers(void);
+void leader_receive_connect(struct message *message);
+void leader_receive_request(struct message *message);
+void leader_receive_touch(struct message *message);
+/* By an operator, or the container sweep. */
+void leader_write(enum zkr__op_type type, const char *path);
+void tree_apply(struct tree *tree, const struct message *change);
+
+/* follower.c */
+void follower_receive_connect(struct message *message);
+void follower_receive_request(struct message *message);
+void follower_receive_ping(struct message *message);
+void follower_receive_verdict(struct message *message);
+void follower_receive_commit(struct message *message);
+void follower_close(int follower, int client);
+void follower_resync(int follower);
+
+/* link.c */
+void link_receive_verdict(struct message *message);
+void link_receive_reply(struct message *message);
+void link_receive_event(struct message *message);
+void link_receive_close(struct message *message);
+void link_restore_watches(const struct message *connect, struct watches *watches,
+                          int64_t *last_zxid);
+
+/* faults.c */
+void fault_inject(void);
+void faults_heal(void);
+/* True once for each reply that is to be lost with its connection. */
+bool fault_loses_reply(const struct message *reply);
+
+/* actors.c */
+void actors_start(void);
+void actors_stop_asking(void);
+bool actors_idle(void);
+void actors_session_expired(int64_t session);
+bool actors_may_delete(const struct node *node);
+void actors_clear(void);
+unsigned long actors_grants(void);
+
+#endif

@@ -1,0 +1,30 @@
+"""Seeded schedules of the real claim and lease code. `tests/sim/sim SEED 1` replays one."""
+import pytest
+
+from support import build
+
+SIM = build.program("tests/sim/sim")
+SHARDS = 4
+SCHEDULES = (4000 if build.sanitized() else 100000) // SHARDS
+
+
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_no_schedule_breaks_a_promise(procs, shard):
+    result = procs.run(SIM, shard * SCHEDULES, SCHEDULES, timeout=500)
+    assert result.returncode == 0, result.stdout + result.stderr
+    schedules, _, grants, *_ = result.stdout.split()
+    assert int(grants) > int(schedules) == SCHEDULES
+
+
+def test_a_seed_replays_exactly(procs):
+    trace = procs.output(SIM, 7, 1)
+    assert "leader: op" in trace and trace == procs.output(SIM, 7, 1)
+
+
+@pytest.mark.parametrize("mutant,finding", [
+    ("connected-means-held", "a holder outlived its session"),
+    ("two-step-proof", "a holder outlived its session"),
+    ("no-recovery", "no progress after healing")])
+def test_the_checker_notices_a_missing_safeguard(procs, mutant, finding):
+    result = procs.run(SIM, 0, 2000, env={"ZKR_MUTANT": mutant}, timeout=200)
+    assert result.returncode == 1 and finding in result.stdout
