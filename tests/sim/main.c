@@ -52,9 +52,13 @@ static void close_world(void)
 /* With the sessions still open, which would otherwise hide it. */
 static bool nothing_is_left(void)
 {
-    for (int i = 0; i < CLIENTS; i++)
-        if (world.hosts[i].client->lines.count || world.hosts[i].client->path_bytes)
+    for (int i = 0; i < CLIENTS; i++) {
+        const zkr_client *client = world.hosts[i].client;
+        /* A permit's watch on the living parent may stay. */
+        if (client->lines.count || client->data_watches.count ||
+            client->path_bytes != client->child_watches.count * zkr__path_cost(QUEUE))
             return false;
+    }
     return world.tree.count == 0;
 }
 

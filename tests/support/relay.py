@@ -105,11 +105,22 @@ class Relay:
                 continue
             threading.Thread(target=self._serve, args=(client,), daemon=True).start()
 
+    def _connect(self, server):
+        # A follower that is refused tries again, but one that we accept and drop starts a new
+        # election. So on its behalf we give a leader the time to open its port.
+        for _ in range(1 if self.framed else 100):
+            if self._refusing or self._closed:
+                break
+            if server.connect_ex(self.target) == 0:
+                return True
+            time.sleep(0.02)
+        return False
+
     def _serve(self, client):
         with client, socket.socket() as server:
             self._sockets.update((client, server))
             self._flowing["up"].wait()
-            if not self._refusing and not self._closed and server.connect_ex(self.target) == 0:
+            if self._connect(server):
                 doomed = {}
                 for sock in client, server:
                     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

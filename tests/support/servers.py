@@ -17,8 +17,7 @@ logging.getLogger("kazoo").setLevel(logging.CRITICAL)
 
 JARS = "/usr/share/java/"
 JAVA = ["java", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true",
-        "-Dorg.slf4j.simpleLogger.showDateTime=true",
-        "-Dorg.slf4j.simpleLogger.defaultLogLevel=info"]
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"]
 QUICK_START = ["-XX:TieredStopAtLevel=1"]
 
 
