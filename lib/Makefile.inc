@@ -1,10 +1,16 @@
 pkginclude_HEADERS += \
+	include/zkr/barrier.h \
 	include/zkr/base.h \
 	include/zkr/client.h \
+	include/zkr/counter.h \
 	include/zkr/data.h \
 	include/zkr/grant.h \
+	include/zkr/group.h \
 	include/zkr/latch.h \
+	include/zkr/multilock.h \
 	include/zkr/mutex.h \
+	include/zkr/rwlock.h \
+	include/zkr/semaphore.h \
 	include/zkr/zkr.h
 
 # The simulation links libcore with its own clock and link, in place of libsystem.

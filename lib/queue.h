@@ -9,6 +9,10 @@
 /* Beside a latch's path: a node that names the leader who is asked to step down. */
 #define ZKR__REVOKE_SUFFIX ".revoke"
 
+/* Under a semaphore's path: the mutex that its clients pass, and the permits. */
+#define ZKR__GATE "locks"
+#define ZKR__LEASES "leases"
+
 struct zkr__ticket {
     zkr_kind kind;
     int32_t number;

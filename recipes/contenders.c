@@ -1,7 +1,9 @@
 #include "recipes/contenders.h"
 #include "lib/queue.h"
 #include "recipes/owner.h"
+#include "recipes/step.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,19 +82,80 @@ static int describe(const char *path, zkr_names *names, const struct zkr__result
     return rc;
 }
 
+/* *has_leases says whether it has the child that a semaphore has. */
+static int read_queue(struct zkr__wait *wait, const char *path, zkr_queue *out, bool *has_leases)
+{
+    zkr_names names;
+    struct zkr__result *reads = NULL;
+    int rc = zkr__children(wait, path, false, &names);
+    for (size_t i = 0; i < names.count; i++)
+        *has_leases |= strcmp(names.items[i], ZKR__LEASES) == 0;
+    keep_contenders(&names);
+    if (!rc && names.count && !(rc = zkr__call_children(wait, path, &names, &reads)))
+        rc = describe(path, &names, reads, out);
+    zkr__results_free(reads, names.count);
+    zkr_names_free(&names);
+    return rc;
+}
+
+static int read_part(struct zkr__wait *wait, const char *path, const char *part, zkr_queue *out)
+{
+    char full[ZKR__PATH_SIZE];
+    int rc = zkr__path_join(path, part, full);
+    if (!rc)
+        rc = read_queue(wait, full, out, &(bool){false});
+    for (zkr_contender *item = out->items; !rc && item < out->items + out->count; item++) {
+        char *node;
+        if (asprintf(&node, "%s/%s", part, item->node) < 0)
+            return zkr__no_memory();
+        free(item->node);
+        item->node = node;
+    }
+    return rc;
+}
+
+/* The first at the gate has its permits' nodes already, though it still waits. */
+static int add_waiters(zkr_queue *permits, zkr_queue *gate)
+{
+    const zkr_contender *first = gate->items;
+    size_t shown = 0;
+    for (zkr_contender *item = permits->items; item < permits->items + permits->count; item++) {
+        item->holds = item->session_id != first->session_id || item->thread != first->thread ||
+                      item->fence < first->fence;
+        shown |= !item->holds;
+    }
+    zkr_contender *all = reallocarray(permits->items, permits->count + gate->count, sizeof *all);
+    if (!all)
+        return zkr__no_memory();
+    permits->items = all;
+    for (size_t i = shown; i < gate->count; i++) {
+        gate->items[i].holds = false;
+        gate->items[i].kind = ZKR_KIND_PERMIT;
+        all[permits->count++] = gate->items[i];
+    }
+    gate->count = shown;
+    return ZKR_OK;
+}
+
+static int read_semaphore(struct zkr__wait *wait, const char *path, zkr_queue *out)
+{
+    zkr_queue gate = {0};
+    int rc = read_part(wait, path, ZKR__LEASES, out);
+    if (!rc && (!out->count || out->items[0].kind != ZKR_KIND_PERMIT))
+        zkr_queue_free(out); /* idle, or a lock that happens to have the name */
+    else if (!rc && !(rc = read_part(wait, path, ZKR__GATE, &gate)) && gate.count)
+        rc = add_waiters(out, &gate);
+    zkr_queue_free(&gate);
+    return rc;
+}
+
 int zkr__contenders_read(struct zkr__wait *wait, const char *path, zkr_queue *out)
 {
-    struct zkr__result listing, *reads = NULL;
+    bool has_leases = false;
     *out = (zkr_queue){0};
-    int rc = zkr__call_fresh(wait, &(struct zkr__op){.type = ZKR__LIST, .path = path}, &listing);
-    if (rc)
-        return rc == ZKR_ENONODE ? ZKR_OK : rc;
-    keep_contenders(&listing.names);
-    rc = zkr__call_children(wait, path, &listing.names, &reads);
-    if (!rc)
-        rc = describe(path, &listing.names, reads, out);
-    zkr__results_free(reads, listing.names.count);
-    zkr__result_free(&listing);
+    int rc = read_queue(wait, path, out, &has_leases);
+    if (!rc && has_leases && !out->items)
+        rc = read_semaphore(wait, path, out);
     if (rc)
         zkr_queue_free(out);
     return rc;

@@ -1,13 +1,10 @@
 #include "recipes/mutex.h"
-#include "lib/claim.h"
 #include "recipes/contenders.h"
-#include "recipes/object.h"
-#include "recipes/owner.h"
+#include "recipes/step.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define NO_THREAD 0
 /* A lock that made us wait this recently is taken to be changing hands fast. */
@@ -31,6 +28,7 @@ struct hold {
 struct zkr_mutex {
     struct zkr__object object;
     zkr_kind kind;
+    zkr_mutex *other_side; /* of a read-write lock */
     LIST_HEAD(, hold) holds;
     int64_t hot_until;
 };
@@ -73,8 +71,13 @@ static void on_event(void *owner, struct zkr__claim *claim, zkr_event event)
 
 static int hold_start(zkr_mutex *mutex, uint64_t thread, bool once, struct hold **out)
 {
-    char record[ZKR__OWNER_SIZE];
-    int rc = zkr__owner_encode(mutex->object.label, 0, record);
+    const struct hold *other = mutex->other_side ? hold_of(mutex->other_side, thread) : NULL;
+    if (other && (mutex->kind == ZKR_KIND_WRITER || !other->depth)) {
+        zkr_fail(ZKR_ESTATE, "%s: a reader cannot become the writer; release the read side first",
+                 mutex->object.path);
+        return ZKR_ESTATE;
+    }
+    int rc = other ? zkr__claim_status(other->claim) : ZKR_OK;
     if (rc)
         return rc;
     struct hold *hold = calloc(1, sizeof *hold);
@@ -84,13 +87,12 @@ static int hold_start(zkr_mutex *mutex, uint64_t thread, bool once, struct hold 
     hold->thread = thread;
     struct zkr__claim_spec spec = {.kind = mutex->kind,
                                    .path = mutex->object.path,
-                                   .data = record,
-                                   .size = strlen(record),
+                                   .writer = other ? other->claim : NULL,
                                    .once = once,
                                    .hot = zkr__now() < mutex->hot_until,
                                    .on_event = on_event,
                                    .owner = hold};
-    if ((rc = zkr__claim_start(mutex->object.client, &spec, &hold->claim))) {
+    if ((rc = zkr__claim_as_owner(&mutex->object, spec, &hold->claim))) {
         free(hold);
         return rc;
     }
@@ -106,7 +108,7 @@ static void hold_drop(struct hold *hold)
     free(hold);
 }
 
-static int acquire(zkr_mutex *mutex, struct zkr__wait *wait, int64_t *fence)
+int zkr__mutex_acquire(zkr_mutex *mutex, struct zkr__wait *wait, int64_t *fence)
 {
     struct hold *hold = hold_of(mutex, this_thread());
     int rc;
@@ -134,7 +136,14 @@ int zkr_mutex_acquire(zkr_mutex *mutex, int64_t timeout_ms, int64_t *fence)
     struct zkr__wait wait;
     zkr__object_enter(&mutex->object, &wait, timeout_ms);
     wait.busy_code = ZKR_EBUSY;
-    return zkr__wait_leave(&wait, acquire(mutex, &wait, fence));
+    return zkr__wait_leave(&wait, zkr__mutex_acquire(mutex, &wait, fence));
+}
+
+void zkr__mutex_undo(zkr_mutex *mutex)
+{
+    struct hold *hold = hold_of(mutex, this_thread());
+    if (hold && --hold->depth == 0)
+        hold_drop(hold);
 }
 
 struct done_call {
@@ -177,7 +186,8 @@ static void poll_async(struct zkr__timer *timer)
         hold->depth = 1;
         call.fence = zkr__claim_fence(hold->claim);
     }
-    zkr__post(mutex->object.client, mutex, run_done, &call, sizeof call);
+    if (!mutex->object.waits.closed)
+        zkr__post(mutex->object.client, mutex, run_done, &call, sizeof call);
 }
 
 static void wake_async(struct zkr__wait *wait)
@@ -236,13 +246,18 @@ int zkr_mutex_release(zkr_mutex *mutex)
     return rc;
 }
 
+int64_t zkr__mutex_time_left(zkr_mutex *mutex)
+{
+    const struct hold *hold = callers_grant(mutex);
+    return hold ? zkr__claim_time_left(hold->claim) : 0;
+}
+
 static int64_t time_left(zkr_mutex *mutex)
 {
     if (!mutex)
         return 0;
     zkr__lock(mutex->object.client);
-    const struct hold *hold = callers_grant(mutex);
-    int64_t left = hold ? zkr__claim_time_left(hold->claim) : 0;
+    int64_t left = zkr__mutex_time_left(mutex);
     zkr__unlock(mutex->object.client);
     return left;
 }
@@ -297,6 +312,12 @@ int zkr__mutex_new(zkr_client *client, const char *path, zkr_kind kind, zkr_mute
     if (out)
         *out = mutex;
     return rc;
+}
+
+void zkr__mutex_pair(zkr_mutex *reader, zkr_mutex *writer)
+{
+    reader->other_side = writer;
+    writer->other_side = reader;
 }
 
 int zkr_mutex_new(zkr_client *client, const char *path, zkr_mutex **out)

@@ -32,21 +32,42 @@ static bool has_sleepers(const struct zkr__object *object)
     return wait != NULL;
 }
 
-void zkr__object_free(struct zkr__object *object, void (*stop)(struct zkr__object *object))
+static void await_silence(struct zkr__object *object)
 {
-    if (!object)
-        return;
     zkr_client *client = object->client;
-    zkr__lock(client);
+    object->waits.closed = true;
+    object->listener.function = NULL;
     /* A running callback may begin a new wait, and an ending wait may post a new callback. */
     for (;;) {
         zkr__waits_cancel(&object->waits);
         zkr__callbacks_drop(client, object);
         if (!has_sleepers(object) && !zkr__callback_running(client, object))
             break;
-        object->waits.closed = true;
         pthread_cond_wait(&client->progress, &client->mutex);
     }
+}
+
+void zkr__object_silence(struct zkr__object *object)
+{
+    zkr__lock(object->client);
+    await_silence(object);
+    zkr__unlock(object->client);
+}
+
+int zkr__check_count(const char *what, int count, int most)
+{
+    return count >= 1 && count <= most
+               ? ZKR_OK
+               : zkr_fail(ZKR_EINVAL, "%s must be from 1 to %d", what, most);
+}
+
+void zkr__object_free(struct zkr__object *object, void (*stop)(struct zkr__object *object))
+{
+    if (!object)
+        return;
+    zkr_client *client = object->client;
+    zkr__lock(client);
+    await_silence(object);
     if (stop)
         stop(object);
     zkr__callbacks_drop(client, object);

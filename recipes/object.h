@@ -25,6 +25,15 @@ void *zkr__object_new(zkr_client *client, const char *path, size_t size, const v
  */
 void zkr__object_free(struct zkr__object *object, void (*stop)(struct zkr__object *object));
 
+/*
+ * The first half of that, for an object made of several: afterwards no wait or callback of this
+ * one is running or will start. Locks: none.
+ */
+void zkr__object_silence(struct zkr__object *object);
+
+/* ZKR_EINVAL, naming what, unless count is from 1 to most. */
+int zkr__check_count(const char *what, int count, int most);
+
 /* These take a NULL object. Locks: none. */
 void zkr__object_cancel(struct zkr__object *object);
 void zkr__object_listen(struct zkr__object *object, zkr_event_fn listener, void *context);

@@ -1,6 +1,7 @@
 /* Asking holders to let go. */
 #include "lib/queue.h"
 #include "recipes/contenders.h"
+#include "recipes/step.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -67,22 +68,6 @@ static int ask(struct zkr__wait *wait, const char *path, const char *request,
     return rc;
 }
 
-static int await_end(struct zkr__wait *wait, const char *path, const zkr_contender *holder)
-{
-    char node[ZKR__PATH_SIZE];
-    int rc = zkr__path_join(path, holder->node, node);
-    while (!rc) {
-        rc = zkr__call(wait,
-                       &(struct zkr__op){.type = ZKR__GET, .path = node, .watcher = &wait->watcher},
-                       NULL);
-        if (rc == ZKR_ENONODE)
-            return ZKR_OK;
-        if (!rc)
-            rc = zkr__wait_change(wait);
-    }
-    return rc;
-}
-
 static void keep_holders(zkr_queue *queue)
 {
     size_t kept = 0;
@@ -104,7 +89,7 @@ static int revoke_holders(struct zkr__wait *wait, const char *path, zkr_queue *h
     for (size_t i = 0; i < holders->count && !rc; i++)
         rc = ask(wait, path, request, &holders->items[i]);
     for (size_t i = 0; i < holders->count && !rc; i++) {
-        rc = await_end(wait, path, &holders->items[i]);
+        rc = zkr__await_deletion(wait, path, holders->items[i].node);
         holders->items[i].holds = rc != ZKR_OK;
     }
     if (holders->count && holders->items[0].kind == ZKR_KIND_LATCH) {

@@ -13,6 +13,7 @@ tests_support_actor_SOURCES = \
 	tests/support/actor.c \
 	tests/support/actor.h \
 	tests/support/actor_core.c \
+	tests/support/actor_recipes.c \
 	tests/support/hostile.c
 tests_support_actor_LDADD = libzkr.la
 
@@ -35,11 +36,26 @@ check_PROGRAMS += tests/integration/latch_test
 tests_integration_latch_test_SOURCES = tests/integration/latch_test.c
 tests_integration_latch_test_LDADD = $(INTEGRATION_ARCHIVES)
 
+check_PROGRAMS += tests/integration/locks_test
+tests_integration_locks_test_SOURCES = tests/integration/locks_test.c
+tests_integration_locks_test_LDADD = $(INTEGRATION_ARCHIVES)
+
+check_PROGRAMS += tests/integration/shared_test
+tests_integration_shared_test_SOURCES = tests/integration/shared_test.c
+tests_integration_shared_test_LDADD = $(INTEGRATION_ARCHIVES)
+
 check_PROGRAMS += tests/faults/churn
 tests_faults_churn_SOURCES = tests/faults/churn.c
 tests_faults_churn_LDADD = libzkr.la
 
 MUTANT_FLAGS = -Wl,--wrap=zkr__lease_left,--wrap=zkr__lease_heartbeat,--wrap=zkr__queue_find
+
+check_PROGRAMS += tests/faults/worker tests/faults/mutant_worker
+tests_faults_worker_SOURCES = tests/faults/worker.c tests/support/hostile.c
+tests_faults_worker_LDADD = libzkr.la
+tests_faults_mutant_worker_SOURCES = $(tests_faults_worker_SOURCES) tests/support/mutants.c
+tests_faults_mutant_worker_LDADD = librecipes.la libcore.la libsystem.la
+tests_faults_mutant_worker_LDFLAGS = $(AM_LDFLAGS) $(MUTANT_FLAGS)
 
 check_PROGRAMS += tests/sim/sim
 tests_sim_sim_SOURCES = tests/sim/actors.c tests/sim/faults.c tests/sim/follower.c \
@@ -53,9 +69,12 @@ test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 check-local: test-programs
 	$(srcdir)/tests/run .
 
+soak: test-programs
+	$(srcdir)/tests/run . -m soak -rP
+
 # Everything under tests/ is shipped, without a list of the scripts and data.
 dist-hook:
 	cd $(srcdir) && tar -cf - --exclude=node_modules --exclude=__pycache__ --exclude=.deps \
 		--exclude=.libs --exclude='*.o' --exclude='*.lo' tests | (cd $(abs_builddir)/$(distdir) && chmod -R u+w . && tar -xf -)
 
-.PHONY: test-programs
+.PHONY: test-programs soak

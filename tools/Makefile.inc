@@ -33,6 +33,8 @@ zkr_SOURCES = \
 	tools/zkr/report.h \
 	tools/zkr/revoke.c \
 	tools/zkr/sandbox.c \
+	tools/zkr/sighting.c \
+	tools/zkr/sighting.h \
 	tools/zkr/spawn.c \
 	tools/zkr/spawn.h \
 	tools/zkr/status.c \

@@ -34,7 +34,7 @@ typedef enum zkr_kind {
 
 /** A holder or a waiter. The strings are never NULL, and come from znodes: escape them. */
 typedef struct zkr_contender {
-    char *node;
+    char *node; /**< Relative to the path. */
     zkr_kind kind;
     bool holds;   /**< Nobody is ahead of it. Only the holder knows if its lease is current. */
     bool revoked; /**< It has been asked to let go. */

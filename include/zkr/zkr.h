@@ -2,10 +2,16 @@
 #ifndef ZKR_H
 #define ZKR_H
 
+#include <zkr/barrier.h>
 #include <zkr/client.h>
+#include <zkr/counter.h>
 #include <zkr/data.h>
 #include <zkr/grant.h>
+#include <zkr/group.h>
 #include <zkr/latch.h>
+#include <zkr/multilock.h>
 #include <zkr/mutex.h>
+#include <zkr/rwlock.h>
+#include <zkr/semaphore.h>
 
 #endif

@@ -6,7 +6,13 @@
 
 struct hold {
     const char *path, *label;
-    zkr_mutex *mutex;
+    zkr_kind kind;
+    int limit; /* of a semaphore */
+
+    zkr_mutex *mutex; /* its own, or a side of rwlock */
+    zkr_rwlock *rwlock;
+    zkr_semaphore *semaphore;
+    zkr_permits *permits;
 };
 
 int hold_open(struct hold *hold, zkr_client *client);

@@ -1,6 +1,7 @@
 #include "tools/zkr/report.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const struct {
     const char *name, *recipe, *holds;
@@ -66,6 +67,40 @@ cJSON *report_json(const char *path, const zkr_queue *queue)
         cJSON_AddNumberToObject(item, "pid", (double)contender->pid);
         cJSON_AddNumberToObject(item, "thread", (double)contender->thread);
         cli_json_add_text(item, "label", contender->label);
+    }
+    return report;
+}
+
+static size_t named_members(const struct sighting *sighting, const zkr_names *children)
+{
+    return strcmp(sighting->recipe, "group") == 0 ? children->count : 0;
+}
+
+void report_sighting_text(FILE *stream, const char *path, const struct sighting *sighting,
+                          const zkr_names *children)
+{
+    cli_print_text(stream, path);
+    fprintf(stream, "  (%s)  %s\n", sighting->recipe, sighting->state);
+    for (size_t i = 0; i < named_members(sighting, children); i++) {
+        fputs("  member  ", stream);
+        cli_print_text(stream, children->items[i]);
+        fputc('\n', stream);
+    }
+}
+
+cJSON *report_sighting_json(const char *path, const struct sighting *sighting,
+                            const zkr_names *children)
+{
+    cJSON *report = cJSON_CreateObject();
+    cli_json_add_text(report, "path", path);
+    cJSON_AddStringToObject(report, "recipe", sighting->recipe);
+    cJSON_AddStringToObject(report, "state", sighting->state);
+    cJSON *list = cJSON_AddArrayToObject(report, "contenders");
+    for (size_t i = 0; i < named_members(sighting, children); i++) {
+        cJSON *item = cJSON_CreateObject();
+        cJSON_AddItemToArray(list, item);
+        cli_json_add_text(item, "node", children->items[i]);
+        cJSON_AddStringToObject(item, "kind", kinds[ZKR_KIND_MEMBER].name);
     }
     return report;
 }

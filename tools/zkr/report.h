@@ -2,9 +2,7 @@
 #ifndef ZKR_TOOLS_REPORT_H
 #define ZKR_TOOLS_REPORT_H
 
-#include "tools/common/cli.h"
-
-#include <cjson/cJSON.h>
+#include "tools/zkr/sighting.h"
 
 #define REPORT_WHO_SIZE 1024
 
@@ -12,5 +10,9 @@
 const char *report_who(const zkr_contender *contender, char out[REPORT_WHO_SIZE]);
 void report_text(FILE *stream, const char *path, const zkr_queue *queue);
 cJSON *report_json(const char *path, const zkr_queue *queue);
+void report_sighting_text(FILE *stream, const char *path, const struct sighting *sighting,
+                          const zkr_names *children);
+cJSON *report_sighting_json(const char *path, const struct sighting *sighting,
+                            const zkr_names *children);
 
 #endif

@@ -43,41 +43,62 @@ static void show(struct survey *survey, const char *path, const zkr_queue *queue
         report_text(survey->text, path, queue);
 }
 
-static int compare_to_name(const void *key, const void *name)
+static void show_sighting(struct survey *survey, const char *path, const struct sighting *sighting,
+                          const zkr_names *members)
 {
-    return strcmp(key, *(char *const *)name);
+    survey->found++;
+    if (survey->json)
+        cJSON_AddItemToArray(survey->json, report_sighting_json(path, sighting, members));
+    else
+        report_sighting_text(survey->text, path, sighting, members);
 }
 
-/* The depth is bounded by ZKR_PATH_MAX. */
-static int walk(struct survey *survey, const char *path)
+/* Whether the child is a contender or a semaphore's part, and so has been shown. */
+static bool belongs_to(const zkr_queue *queue, const char *name)
 {
-    zkr_names children;
-    zkr_queue queue = {0};
-    int rc = zkr_list(survey->client, path, 0, &children);
-    bool *is_contender = calloc(children.count + 1, sizeof *is_contender);
-    if (!is_contender)
-        rc = zkr_fail(ZKR_ENOMEM, "out of memory");
-    if (!rc && children.count)
-        rc = zkr_queue_list(survey->client, path, 0, &queue);
-    if (queue.count)
-        show(survey, path, &queue);
-    for (size_t i = 0; is_contender && i < queue.count; i++) {
-        char **name = bsearch(queue.items[i].node, children.items, children.count, sizeof *name,
-                              compare_to_name);
-        is_contender[name ? (size_t)(name - children.items) : children.count] = true;
-    }
-    for (size_t i = 0; is_contender && i < children.count && !rc; i++) {
+    if (queue->count && queue->items[0].kind == ZKR_KIND_PERMIT)
+        return strcmp(name, "leases") == 0 || strcmp(name, "locks") == 0;
+    size_t length = strlen(name);
+    return queue->count && length > 10 && strspn(name + length - 10, "0123456789") == 10;
+}
+
+static int walk(struct survey *survey, const char *path, bool named);
+
+static int walk_children(struct survey *survey, const char *path, const zkr_names *children,
+                         const zkr_queue *queue)
+{
+    int rc = ZKR_OK;
+    for (size_t i = 0; i < children->count && !rc; i++) {
         char *child;
-        if (is_contender[i] ||
-            asprintf(&child, "%s/%s", path[1] ? path : "", children.items[i]) < 0)
+        if (belongs_to(queue, children->items[i]))
             continue;
-        rc = walk(survey, child);
+        if (asprintf(&child, "%s/%s", path[1] ? path : "", children->items[i]) < 0)
+            return zkr_fail(ZKR_ENOMEM, "out of memory");
+        rc = walk(survey, child, false);
         /* One closed or odd branch should not hide the rest of the tree. */
         if (rc == ZKR_EACCESS || rc == ZKR_EINVAL)
             rc = cli_error(ZKR_OK, "skipping %s", zkr_last_error());
         free(child);
     }
-    free(is_contender);
+    return rc;
+}
+
+/* The depth is bounded by ZKR_PATH_MAX. */
+static int walk(struct survey *survey, const char *path, bool named)
+{
+    zkr_names children;
+    zkr_queue queue = {0};
+    struct sighting sighting = {0};
+    int rc = zkr_list(survey->client, path, 0, &children);
+    if (!rc && children.count)
+        rc = zkr_queue_list(survey->client, path, 0, &queue);
+    if (queue.count)
+        show(survey, path, &queue);
+    else if (!rc && !(rc = sighting_at(survey->client, path, &children, named, &sighting)) &&
+             sighting.recipe)
+        show_sighting(survey, path, &sighting, &children);
+    if (!rc)
+        rc = walk_children(survey, path, &children, &queue);
     zkr_queue_free(&queue);
     zkr_names_free(&children);
     return rc == ZKR_ENONODE ? ZKR_OK : rc;
@@ -88,7 +109,7 @@ static int render(zkr_client *client, const char *path, bool json, char **out)
     size_t size;
     struct survey survey = {client, open_memstream(out, &size), json ? cJSON_CreateArray() : NULL,
                             0};
-    int rc = survey.text && (survey.json || !json) ? walk(&survey, path)
+    int rc = survey.text && (survey.json || !json) ? walk(&survey, path, true)
                                                    : zkr_fail(ZKR_ENOMEM, "out of memory");
     char *printed = rc ? NULL : cJSON_PrintUnformatted(survey.json);
     if (printed) {

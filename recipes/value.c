@@ -1,0 +1,138 @@
+#include "recipes/value.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int zkr_value_new(zkr_client *client, const char *path, zkr_value **out)
+{
+    int rc;
+    zkr_value *value = zkr__object_new(client, path, sizeof *value, out, &rc);
+    if (out)
+        *out = value;
+    return rc;
+}
+
+static void stop(struct zkr__object *object)
+{
+    zkr__mirror_stop(&((zkr_value *)object)->mirror);
+}
+
+void zkr_value_free(zkr_value *value)
+{
+    zkr__object_free((struct zkr__object *)value, stop);
+}
+
+void zkr_value_cancel(zkr_value *value)
+{
+    zkr__object_cancel((struct zkr__object *)value);
+}
+
+int zkr__value_read(zkr_value *value, struct zkr__wait *wait, bool watch, zkr_data *out)
+{
+    struct zkr__result result;
+    int rc = zkr__call_fresh(wait,
+                             &(struct zkr__op){.type = ZKR__GET,
+                                               .path = value->object.path,
+                                               .watcher = watch ? &wait->watcher : NULL},
+                             &result);
+    *out = result.data;
+    if (rc != ZKR_ENONODE)
+        return rc;
+    *out = (zkr_data){.bytes = strdup(""), .stat.version = ZKR_ABSENT};
+    return out->bytes ? ZKR_OK : zkr__no_memory();
+}
+
+int zkr_value_get(zkr_value *value, int64_t timeout_ms, zkr_data *out)
+{
+    if (out)
+        *out = (zkr_data){0};
+    if (!value || !out)
+        return zkr__null_argument(__func__);
+    struct zkr__wait wait;
+    zkr__object_enter(&value->object, &wait, timeout_ms);
+    return zkr__wait_leave(&wait, zkr__value_read(value, &wait, false, out));
+}
+
+static int write_value(zkr_value *value, struct zkr__wait *wait, const void *bytes, size_t size,
+                       int32_t version)
+{
+    int rc = zkr__change(wait, NULL,
+                         (zkr_change){ZKR_CHANGE_SET, value->object.path, bytes, size, version});
+    return rc == ZKR_EEXISTS || rc == ZKR_ENONODE ? zkr__explain(ZKR_ECONFLICT, value->object.path)
+                                                  : rc;
+}
+
+int zkr_value_set(zkr_value *value, const void *bytes, size_t size, int32_t version,
+                  int64_t timeout_ms)
+{
+    if (!value)
+        return zkr__null_argument(__func__);
+    struct zkr__wait wait;
+    zkr__object_enter(&value->object, &wait, timeout_ms);
+    return zkr__wait_leave(&wait, write_value(value, &wait, bytes, size, version));
+}
+
+int zkr__value_update(zkr_value *value, int64_t timeout_ms, zkr__edit_fn *edit, void *context)
+{
+    struct zkr__wait wait;
+    zkr__object_enter(&value->object, &wait, timeout_ms);
+    int rc;
+    for (bool beaten = true; beaten;) {
+        char bytes[ZKR__VALUE_EDIT_SIZE];
+        size_t size = 0;
+        zkr_data old;
+        if (!(rc = zkr__value_read(value, &wait, false, &old)))
+            rc = edit(context, &old, bytes, &size);
+        beaten = !rc && size &&
+                 (rc = write_value(value, &wait, bytes, size, old.stat.version)) == ZKR_ECONFLICT &&
+                 !(rc = zkr__wait_verdict(&wait, !wait.once));
+        zkr_data_free(&old);
+    }
+    return zkr__wait_leave(&wait, rc);
+}
+
+struct value_call {
+    zkr_value_fn listener;
+    void *context;
+    zkr_stat stat;
+    size_t size;
+    char bytes[];
+};
+
+static void run_listener(void *arguments)
+{
+    struct value_call *call = arguments;
+    call->listener(call->context, &(zkr_data){call->bytes, call->size, call->stat});
+}
+
+static void on_update(struct zkr__mirror *mirror, const struct zkr__reply *reply)
+{
+    zkr_value *value = ZKR__OWNER(mirror, zkr_value, mirror);
+    size_t size = sizeof(struct value_call) + reply->size + 1;
+    struct value_call *call = reply->rc && reply->rc != ZKR_ENONODE ? NULL : calloc(1, size);
+    if (!call)
+        return;
+    *call = (struct value_call){value->listener, value->context, reply->stat, reply->size};
+    if (reply->rc)
+        call->stat.version = ZKR_ABSENT;
+    else
+        memcpy(call->bytes, reply->data, reply->size);
+    zkr__callbacks_drop(mirror->client, value); /* so that a slow listener builds no backlog */
+    zkr__post(mirror->client, value, run_listener, call, size);
+    free(call);
+}
+
+int zkr_value_listen(zkr_value *value, zkr_value_fn listener, void *context)
+{
+    if (!value || !listener)
+        return zkr__null_argument(__func__);
+    zkr__lock(value->object.client);
+    stop(&value->object);
+    value->listener = listener;
+    value->context = context;
+    value->mirror =
+        (struct zkr__mirror){.type = ZKR__GET, .awaits_creation = true, .update = on_update};
+    int rc = zkr__mirror_start(&value->mirror, value->object.client, value->object.path);
+    zkr__unlock(value->object.client);
+    return rc;
+}

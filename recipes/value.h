@@ -1,0 +1,28 @@
+/* The shared value as the base of the counter and the countdown latch. */
+#ifndef ZKR_RECIPES_VALUE_H
+#define ZKR_RECIPES_VALUE_H
+
+#include "lib/mirror.h"
+#include "recipes/step.h"
+#include <zkr/counter.h>
+
+struct zkr_value {
+    struct zkr__object object;
+    struct zkr__mirror mirror;
+    zkr_value_fn listener;
+    void *context;
+};
+
+#define ZKR__VALUE_EDIT_SIZE 160
+
+/* Locks: the client is locked. A missing node is empty, at ZKR_ABSENT. */
+int zkr__value_read(zkr_value *value, struct zkr__wait *wait, bool watch, zkr_data *out);
+
+/* Writes the new bytes to out and their number to *size; or leaves *size at 0 to change nothing. */
+typedef int zkr__edit_fn(void *context, const zkr_data *old, char out[ZKR__VALUE_EDIT_SIZE],
+                         size_t *size);
+
+/* Reads, edits and writes on that version, until no rival comes between. Locks: none. */
+int zkr__value_update(zkr_value *value, int64_t timeout_ms, zkr__edit_fn *edit, void *context);
+
+#endif

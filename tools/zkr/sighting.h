@@ -1,0 +1,16 @@
+/* Recognising, for `zkr status`, the recipes that have no queue. */
+#ifndef ZKR_TOOLS_SIGHTING_H
+#define ZKR_TOOLS_SIGHTING_H
+
+#include "tools/common/cli.h"
+
+struct sighting {
+    const char *recipe; /* NULL if it is none of them */
+    char state[128];
+};
+
+/* With named, the user asked for this very path, so plain data is shown as a shared value. */
+int sighting_at(zkr_client *client, const char *path, const zkr_names *children, bool named,
+                struct sighting *out);
+
+#endif
