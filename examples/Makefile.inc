@@ -1,0 +1,13 @@
+EXTRA_DIST += examples/demo.sh examples/demo-locks.sh
+
+noinst_PROGRAMS += examples/leader_worker
+examples_leader_worker_SOURCES = examples/leader_worker.c
+examples_leader_worker_LDADD = libzkr.la
+
+noinst_PROGRAMS += examples/locking_service
+examples_locking_service_SOURCES = examples/locking_service.c
+examples_locking_service_LDADD = libzkr.la
+
+noinst_PROGRAMS += examples/recipes
+examples_recipes_SOURCES = examples/recipes.c
+examples_recipes_LDADD = libzkr.la

@@ -37,7 +37,8 @@ void zkr__wait_begin(struct zkr__wait *wait, zkr_client *client, struct zkr__wai
     *wait = (struct zkr__wait){.client = client,
                                .deadline = ZKR__NEVER,
                                .give_up = ZKR__NEVER,
-                               .once = timeout_ms == 0,
+                               .once = timeout_ms == 0 || timeout_ms == ZKR_UNINTERRUPTED,
+                               .uninterrupted = timeout_ms == ZKR_UNINTERRUPTED,
                                .busy_code = ZKR_ETIMEDOUT,
                                .observer.hear = hear,
                                .group = group,
@@ -85,7 +86,7 @@ static int stopped(const struct zkr__wait *wait)
 {
     if (wait->client->closing)
         return zkr_fail(ZKR_ECLOSED, "the client is closed");
-    if (wait->cancelled || wait->client->interrupted)
+    if (wait->cancelled || (wait->client->interrupted && !wait->uninterrupted))
         return zkr_fail(ZKR_ECANCELED, "the wait was cancelled");
     return ZKR_OK;
 }

@@ -48,6 +48,16 @@ check_PROGRAMS += tests/faults/churn
 tests_faults_churn_SOURCES = tests/faults/churn.c
 tests_faults_churn_LDADD = libzkr.la
 
+check_PROGRAMS += tests/faults/hoard
+tests_faults_hoard_SOURCES = tests/faults/hoard.c tests/support/must.h
+tests_faults_hoard_LDADD = libzkr.la
+
+check_PROGRAMS += tests/bench/cycles tests/bench/floor
+tests_bench_cycles_SOURCES = tests/bench/cycles.c tests/bench/contest.c tests/bench/contest.h
+tests_bench_cycles_LDADD = libzkr.la
+tests_bench_floor_SOURCES = tests/bench/floor.c tests/bench/contest.c
+tests_bench_floor_LDADD = $(ZOOKEEPER_LIBS)
+
 MUTANT_FLAGS = -Wl,--wrap=zkr__lease_left,--wrap=zkr__lease_heartbeat,--wrap=zkr__queue_find
 
 check_PROGRAMS += tests/faults/worker tests/faults/mutant_worker
@@ -72,9 +82,12 @@ check-local: test-programs
 soak: test-programs
 	$(srcdir)/tests/run . -m soak -rP
 
+bench: test-programs
+	$(srcdir)/tests/run . -m bench -n0 -s $(BENCH)
+
 # Everything under tests/ is shipped, without a list of the scripts and data.
 dist-hook:
 	cd $(srcdir) && tar -cf - --exclude=node_modules --exclude=__pycache__ --exclude=.deps \
 		--exclude=.libs --exclude='*.o' --exclude='*.lo' tests | (cd $(abs_builddir)/$(distdir) && chmod -R u+w . && tar -xf -)
 
-.PHONY: test-programs soak
+.PHONY: test-programs soak bench

@@ -18,6 +18,8 @@
  * under 500 ms may be passed by up to 200 ms, so that a first answer can arrive.
  */
 #define ZKR_FOREVER INT64_C(-1)
+/** As 0, but zkr_client_interrupt() does not end it. For a write that must not be lost. */
+#define ZKR_UNINTERRUPTED INT64_C(-2)
 
 #define ZKR_PATH_MAX 1024    /**< Bytes in a path, with the chroot. */
 #define ZKR_DATA_MAX 1000000 /**< Bytes in one write or commit. */

@@ -2,25 +2,18 @@
  * churn HOSTS names COUNT: takes that many different locks, and one lock as often.
  * churn HOSTS attempts COUNT PATH: contended cycles, time-outs and cancels. See growth.py.
  */
-#include "tests/support/names.h"
+#include "tests/support/must.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <zkr/zkr.h>
 
 static zkr_client *clients[2];
 static long outcomes[ZKR_EFAILED + 1];
 static atomic_int result = -1;
-
-static void must(int rc)
-{
-    if (rc == ZKR_OK)
-        return;
-    fprintf(stderr, "%s: %s\n", code_name(rc), zkr_last_error());
-    exit(1);
-}
 
 static zkr_mutex *mutex_at(zkr_client *client, const char *parent, long number)
 {

@@ -279,3 +279,18 @@ def test_a_spent_sequence_counter_is_refused(new_server, new_actor):
         assert reply.code == "ELIMIT" and "sequence numbers" in reply.text
     server.await_children("/lock", 2)
     assert holder.ok("held", "/lock")
+
+
+def test_ten_thousand_locks_survive_a_reconnect_on_one_proof(zk, procs, relay):
+    holder = procs.start(build.program("tests/faults/hoard"), relay.hosts, 10000, "/hoard")
+
+    def state():
+        holder.tell("")
+        return [int(word) for word in holder.line().split()]
+    holder.line(200)
+    until(lambda: len(zk.watched("/hoard/")) == 10000, "a watch on each")
+    relay.reset()
+    until(lambda: state()[1] and len(zk.watched("/hoard/")) == 10000, "the watches again")
+    zk.kazoo.delete(zk.watched("/hoard/77/")[0])
+    until(lambda: state()[0] == 9999, "one loss to be noticed")
+    assert state()[2] < 100 and holder.finish(60) == 0 and not zk.children("/hoard/9999")

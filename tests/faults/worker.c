@@ -3,6 +3,7 @@
  * history.py. A line of input makes it finish and say "idle"; the end of input makes it close.
  */
 #include "tests/support/clock.h"
+#include "tests/support/must.h"
 #include "tests/support/names.h"
 #include "tests/support/random.h"
 
@@ -39,14 +40,6 @@ static int64_t timeout_ms;
 static int history;
 static atomic_bool stopping;
 static atomic_uint writes;
-
-static void must(int rc)
-{
-    if (rc == ZKR_OK)
-        return;
-    fprintf(stderr, "%s: %s\n", code_name(rc), zkr_last_error());
-    _exit(1);
-}
 
 static bool granted(int rc)
 {

@@ -1,5 +1,6 @@
 """Where the build under test is."""
 import os
+import re
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -15,7 +16,7 @@ def program(name):
 
 
 def sanitized():
-    return "-fsanitize" in (FOLDER / "Makefile").read_text()
+    return bool(re.search(r"^CFLAGS = .*-fsanitize", (FOLDER / "Makefile").read_text(), re.M))
 
 
 def environment(folder=None):

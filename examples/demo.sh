@@ -1,0 +1,9 @@
+#!/bin/sh
+# zkr at work on a throwaway ZooKeeper: each act in turn. The commands must be on PATH.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+if [ "${1:-}" != --inside ]; then
+    echo 'Starting a throwaway ZooKeeper on loopback.'
+    exec zkr sandbox -- "$here/demo.sh" --inside
+fi
+"$here/demo-locks.sh"

@@ -1,0 +1,45 @@
+"""The examples and the demo."""
+import re
+
+import pytest
+
+from support import build
+from support.waiting import until
+
+
+@pytest.fixture
+def own(zk, zkr, path):
+    """The examples have fixed paths, so each test gets a chroot."""
+    zk.kazoo.create(path)
+    zkr.env["ZKR_HOSTS"] = zk.hosts + path
+    return zkr
+
+
+def test_locking_service(own):
+    services = [own.start(build.program("examples/locking_service")) for _ in range(3)]
+    results = sorted((service.line() for service in services), key=lambda r: int(r.split()[-1]))
+    assert [service.finish() for service in services] == [0] * 3
+    assert own.output("zkr", "get", "/results/billing") == results[-1] + "\n"
+
+
+def test_leader_worker(zk, own, path):
+    first = own.start(build.program("examples/leader_worker"), "a")
+    fence = int(first.line().split()[-1])
+    second = own.start(build.program("examples/leader_worker"), "b")
+    zk.await_children(path + "/leaders/worker", 2)
+    own.output("zkr", "revoke", "/leaders/worker")
+    assert int(second.line().split()[-1]) > fence
+    until(lambda: "by b" in own.run("zkr", "get", "/results/worker").stdout, "b's result")
+
+
+def test_recipes(own):
+    assert own.output(build.program("examples/recipes")).splitlines() == [
+        "still reading: 1", "permits left: 3", "both accounts: 1", "opening the barrier",
+        "opening the double barrier", "invoice 1", "member web1: port=8080"]
+
+
+def test_the_demo_of_locks(own):
+    story = own.output(build.SOURCE / "examples/demo-locks.sh", timeout=120)
+    (first, low), (second, high) = re.findall(r"(\w+) wrote this with fence (\d+)", story)
+    assert first != second and int(low) < int(high)
+    assert re.findall(r"job (\d) runs", story) == ["1", "2", "3"] and "waits" in story
