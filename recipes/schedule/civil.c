@@ -1,5 +1,7 @@
 #include "recipes/schedule/civil.h"
 
+#include <stdio.h>
+
 #define DAYS_BEFORE_EPOCH 719162 /* since 0001-01-01, a Monday */
 
 int zkr__days_in_month(int year, int month)
@@ -40,4 +42,13 @@ zkr_local_time zkr__civil_time(int64_t wall_s)
     while (time.day > zkr__days_in_month(time.year, time.month))
         time.day -= zkr__days_in_month(time.year, time.month++);
     return time;
+}
+
+struct zkr__time_text zkr__time_text(int64_t instant_ms)
+{
+    struct zkr__time_text out;
+    zkr_local_time time = zkr__civil_time(instant_ms / 1000);
+    snprintf(out.text, sizeof out.text, "%04d-%02d-%02dT%02d:%02d:%02dZ", time.year, time.month,
+             time.day, time.hour, time.minute, time.second);
+    return out;
 }

@@ -17,4 +17,10 @@ int zkr__weekday(int64_t days);
 /* What a clock shows, given as seconds since it showed 1970. From the year 1 on. */
 zkr_local_time zkr__civil_time(int64_t wall_s);
 
+struct zkr__time_text {
+    char text[64];
+};
+/* "2026-12-31T11:46:48Z" */
+struct zkr__time_text zkr__time_text(int64_t instant_ms);
+
 #endif

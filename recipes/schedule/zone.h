@@ -42,6 +42,8 @@ struct zkr__span zkr__rule_span(const struct zkr__rule *rule, int64_t instant);
 
 /* TZif, version 2 or later (RFC 8536). */
 int zkr__zone_parse(const char *name, const unsigned char *bytes, size_t size, zkr_zone **out);
+/* ZKR_EINVAL, with the last error left alone, unless rule is a POSIX TZ string. */
+int zkr__zone_from_rule(const char *name, const char *rule, zkr_zone **out);
 /* A zone of count spans that are still to be filled in; NULL without memory. */
 zkr_zone *zkr__zone_allocate(const char *name, size_t count);
 

@@ -133,7 +133,7 @@ static bool descend(char file[PATH_MAX], const char *part, size_t length)
     return found;
 }
 
-static int from_rule(const char *name, const char *rule, zkr_zone **out)
+int zkr__zone_from_rule(const char *name, const char *rule, zkr_zone **out)
 {
     struct zkr__rule parsed;
     if (!zkr__rule_parse(rule, strlen(rule), &parsed))
@@ -151,7 +151,7 @@ int zkr_zone_new(const char *name, zkr_zone **out)
     if (!name || !out)
         return zkr__null_argument(__func__);
     if (strcasecmp(name, "UTC") == 0)
-        return from_rule("UTC", zkr__zone_rule(NULL), out);
+        return zkr__zone_from_rule("UTC", zkr__zone_rule(NULL), out);
     const char *folder = secure_getenv("TZDIR");
     char file[PATH_MAX];
     snprintf(file, sizeof file, "%s", folder && *folder ? folder : "/usr/share/zoneinfo");
@@ -192,5 +192,5 @@ int zkr_zone_new_host(zkr_zone **out)
     if (*setting == '/')
         return from_host_file(setting, out);
     int rc = zkr_zone_new(*setting ? setting : "UTC", out);
-    return rc == ZKR_EINVAL ? from_rule(setting, setting, out) : rc;
+    return rc == ZKR_EINVAL ? zkr__zone_from_rule(setting, setting, out) : rc;
 }

@@ -3,6 +3,7 @@
 #include "tools/zkr/commands.h"
 #include "tools/zkr/hold.h"
 #include "tools/zkr/job.h"
+#include "tools/zkr/once.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -23,14 +24,23 @@ static const char help[] =
     "\nOwn options:\n"
     "      --max-runtime DURATION      stop the job after this long, with status 124\n"
     "      --kill-after DURATION       from TERM to KILL; default 5s, at most session timeout / 6\n"
-    "      --label TEXT                a note for 'zkr status'\n"
+    "      --label TEXT                a note for 'zkr status'\n" ONCE_HELP
     "\nThe job gets ZKR_FENCE, and ZKR_GUARD, which ties its 'zkr put' to the lock.\n"
     "Status: the job's own; 1 busy; 75 ZooKeeper unreachable; 79 lock lost or revoked.\n"
     "\nExamples:\n"
     "  zkr lock -n /jobs/backup backup.sh\n"
+    "  zkr lock --once '30 2 * * *' /jobs/backup backup.sh\n"
     "  zkr lock -w 5m /jobs/billing -c 'bill | zkr put /results/billing'\n";
 
-enum { OPTION_VERBOSE = OPTION_FIRST, OPTION_MAX_RUNTIME, OPTION_KILL_AFTER, OPTION_LABEL };
+enum {
+    OPTION_VERBOSE = OPTION_FIRST,
+    OPTION_MAX_RUNTIME,
+    OPTION_KILL_AFTER,
+    OPTION_LABEL,
+    OPTION_ONCE,
+    OPTION_RETRIES,
+    OPTION_KEEP
+};
 
 static const struct option options[] = {
     {"exclusive", no_argument, NULL, 'x'},
@@ -48,12 +58,16 @@ static const struct option options[] = {
     {"max-runtime", required_argument, NULL, OPTION_MAX_RUNTIME},
     {"kill-after", required_argument, NULL, OPTION_KILL_AFTER},
     {"label", required_argument, NULL, OPTION_LABEL},
+    {"once", required_argument, NULL, OPTION_ONCE},
+    {"retries", required_argument, NULL, OPTION_RETRIES},
+    {"keep", required_argument, NULL, OPTION_KEEP},
     {0},
 };
 
 struct request {
     struct hold hold;
     struct job_spec job;
+    struct once once;
     int64_t wait_ms;
     int busy_status;
     bool no_wait, verbose;
@@ -97,6 +111,15 @@ static void take_option(struct request *request, int option)
     case OPTION_LABEL:
         request->hold.label = optarg;
         break;
+    case OPTION_ONCE:
+        request->once.schedule = optarg;
+        break;
+    case OPTION_RETRIES:
+        request->once.policy.retries = cli_number("--retries", optarg, 0, ZKR_RETRIES_MAX);
+        break;
+    case OPTION_KEEP:
+        request->once.policy.keep = cli_number("--keep", optarg, ZKR_KEEP_MIN, ZKR_KEEP_MAX);
+        break;
     default:
         break;
     }
@@ -126,7 +149,9 @@ static void parse(struct request *request, int argc, char **argv)
 {
     for (int option; (option = cli_option(argc, argv, "+xenw:E:oc:Fu", options)) != -1;)
         take_option(request, option);
-    if (request->no_wait)
+    if (!request->once.schedule && (request->once.policy.retries || request->once.policy.keep))
+        cli_usage_error("--retries and --keep need --once");
+    if (request->no_wait || (request->once.schedule && request->wait_ms == ZKR_FOREVER))
         request->wait_ms = 0;
     if (optind == argc)
         cli_usage_error("PATH and COMMAND are missing");
@@ -145,12 +170,12 @@ static int acquire(struct request *request, const struct connection *connection)
     int rc = wait_is_longer ? zkr_client_await(connection->client, connection->connect_timeout_ms)
                             : ZKR_OK;
     int64_t left = wait_ms - (cli_now_ms() - began);
+    if (wait_ms > 0)
+        wait_ms = left > 0 ? left : 1;
     if (!rc)
-        rc = hold_acquire(&request->hold,
-                          wait_ms <= 0 ? wait_ms
-                          : left > 0   ? left
-                                       : 1,
-                          &request->job);
+        rc = request->once.schedule
+                 ? once_acquire(&request->once, &request->hold, wait_ms, &request->job)
+                 : hold_acquire(&request->hold, wait_ms, &request->job);
     if (!rc && request->verbose)
         cli_error(0, "got %s after %.3f s, with fence %" PRId64, request->hold.path,
                   (double)(cli_now_ms() - began) / 1000, request->job.fence);
@@ -162,6 +187,8 @@ static int run_held(struct request *request, const struct connection *connection
     struct job job;
     int stop_signal;
     int rc = job_run(&job, connection, &request->job, &stop_signal);
+    if (request->once.schedule)
+        once_record(&request->once, &request->job, rc ? NULL : &job);
     /* Only now, with the tree reaped, may the node go. */
     if (hold_release(&request->hold) == ZKR_ELOST && job.end == JOB_FINISHED)
         job.end = JOB_LOST;
@@ -179,10 +206,14 @@ static int run(int argc, char **argv)
     int status = 0, stop_signal = 0;
     parse(&request, argc, argv);
     int rc = jobs_init();
+    if (!rc && request.once.schedule)
+        rc = once_parse(request.once.schedule, &request.once.cron);
     if (!rc)
         rc = connection_open(&connection, request.verbose);
     if (!rc)
         rc = hold_open(&request.hold, connection.client);
+    if (!rc && request.once.schedule)
+        rc = once_open(&request.once, &connection, request.hold.path, request.verbose);
     if (!rc && !(rc = signals_begin_interrupting(connection.client))) {
         rc = acquire(&request, &connection);
         stop_signal = signals_end_interrupting();
@@ -196,6 +227,7 @@ static int run(int argc, char **argv)
     } else if (!rc) {
         rc = run_held(&request, &connection, &status);
     }
+    once_close(&request.once);
     hold_close(&request.hold);
     int failure = connection_finish(&connection, rc);
     if (stop_signal)

@@ -55,9 +55,24 @@ static bool same_name(const char *a, const char *b)
     return strncmp(a, b, strcspn(a, "=") + 1) == 0;
 }
 
+char **spawn_merge(char *const *base, char *const *settings, size_t count)
+{
+    size_t total = count_of(base), kept = 0;
+    char **all = calloc(total + count + 1, sizeof *all);
+    for (size_t i = 0; all && i < total + count; i++) {
+        char *variable = i < total ? base[i] : settings[i - total];
+        bool replaced = false;
+        for (size_t later = i < total ? 0 : i - total + 1; later < count; later++)
+            replaced |= same_name(settings[later], variable);
+        if (!replaced)
+            all[kept++] = variable;
+    }
+    return all;
+}
+
 /* With the ensemble and configuration, so that `zkr put` in the job reaches the same place. */
 static char **environment_of(const struct connection *connection, const struct job_spec *spec,
-                             char *settings[SETTINGS])
+                             char *settings[SETTINGS + 1])
 {
     char *const *base = spec->environment ? spec->environment : environ;
     if (asprintf(&settings[0], "ZKR_FENCE=%" PRId64, spec->fence) < 0 ||
@@ -66,18 +81,7 @@ static char **environment_of(const struct connection *connection, const struct j
         (connection->config.file &&
          asprintf(&settings[3], "ZKR_CONFIG=%s", connection->config.file) < 0))
         return NULL;
-    char **all = calloc(count_of(base) + SETTINGS + 1, sizeof *all);
-    size_t count = 0;
-    for (; all && *base; base++) {
-        bool replaced = false;
-        for (size_t i = 0; i < SETTINGS && settings[i]; i++)
-            replaced |= same_name(settings[i], *base);
-        if (!replaced)
-            all[count++] = *base;
-    }
-    if (all)
-        memcpy(all + count, settings, SETTINGS * sizeof *all);
-    return all;
+    return spawn_merge(base, settings, count_of(settings));
 }
 
 static int spawn(const struct job_spec *spec, char **argv, char **environment, int socket,
@@ -118,7 +122,7 @@ int spawn_guard(const struct connection *connection, const struct job_spec *spec
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
         return zkr_fail(ZKR_ESYSTEM, "socketpair: %s", strerror(errno));
-    char *settings[SETTINGS] = {0}, name[] = GUARD_NAME, number[16];
+    char *settings[SETTINGS + 1] = {0}, name[] = GUARD_NAME, number[16];
     size_t words = count_of(spec->command);
     char **environment = environment_of(connection, spec, settings),
          **argv = calloc(words + 3, sizeof *argv);
@@ -138,7 +142,8 @@ int spawn_guard(const struct connection *connection, const struct job_spec *spec
     if (error)
         close(pair[0]);
     *socket = error ? -1 : pair[0];
-    return error ? zkr_fail(ZKR_ESYSTEM, "cannot start the guard of %s: %s", spec->command[0],
+    return error ? zkr_fail(ZKR_ESYSTEM, "cannot start the guard of %s%s%s: %s", spec->command[0],
+                            spec->folder ? " in " : "", spec->folder ? spec->folder : "",
                             strerror(error))
                  : ZKR_OK;
 }

@@ -6,6 +6,8 @@
 
 /* Notes the descriptors that we inherited, which jobs inherit in turn. */
 void spawn_init(void);
+/* An environment: base, then settings, of which a later one wins. Free the array alone. */
+char **spawn_merge(char *const *base, char *const *settings, size_t count);
 int spawn_guard(const struct connection *connection, const struct job_spec *spec, pid_t *guard,
                 int *socket);
 

@@ -1,0 +1,143 @@
+#include "recipes/schedule/store.h"
+#include "lib/core.h"
+
+#include <cjson/cJSON.h>
+#include <stdio.h>
+#include <string.h>
+
+#define SUFFIX ".runs"
+#define CLOCK_NODE "zkr-clock" /* that of zkr_server_time() */
+#define CLOCK_LASTS ZKR__SECOND
+#define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-."
+
+int zkr_job_name_check(const char *name)
+{
+    if (!name)
+        return zkr__null_argument(__func__);
+    size_t length = strspn(name, NAME_LETTERS);
+    if (length && !name[length] && length <= ZKR_JOB_NAME_MAX && !strchr("-.", *name) &&
+        strcmp(name, CLOCK_NODE) != 0)
+        return ZKR_OK;
+    return zkr_fail(ZKR_EINVAL,
+                    "'%.80s' cannot name a job; use 1 to %d ASCII letters, digits, '_', '-' and "
+                    "'.', with neither of the last two first (" CLOCK_NODE " is taken)",
+                    name, ZKR_JOB_NAME_MAX);
+}
+
+int zkr__store_init(struct zkr__store *store, zkr_client *client, const char *path)
+{
+    *store = (struct zkr__store){.client = client};
+    if (!client)
+        return zkr__null_argument("a schedule's client");
+    int rc = zkr__path_resolve_recipe(client->hosts.chroot, path, store->folder);
+    if (!rc)
+        snprintf(store->folder, sizeof store->folder, "%s" SUFFIX, path);
+    return rc;
+}
+
+int zkr__store_path(const struct zkr__store *store, const char *name, char out[ZKR__PATH_SIZE])
+{
+    if (!name) {
+        memcpy(out, store->folder, sizeof store->folder);
+        return ZKR_OK;
+    }
+    int rc = zkr_job_name_check(name);
+    return rc ? rc : zkr__path_join(store->folder, name, out);
+}
+
+int zkr__no_record(const char *path)
+{
+    return zkr_fail(ZKR_ENONODE,
+                    "no scheduled job is recorded at %s; check the path and the name, which 'zkr "
+                    "history PATH' lists",
+                    path);
+}
+
+int zkr__store_read_clock(struct zkr__store *store, int64_t timeout_ms)
+{
+    int rc = zkr_server_time(store->client, store->folder, timeout_ms, &store->clock_ms);
+    if (!rc)
+        store->clock_read_at = zkr__now();
+    return rc;
+}
+
+int64_t zkr__store_now(const struct zkr__store *store)
+{
+    return store->clock_ms + (zkr__now() - store->clock_read_at) / ZKR__MS;
+}
+
+int zkr__store_load(const struct zkr__store *store, const char *path, int64_t timeout_ms,
+                    struct zkr__ledger *ledger, int32_t *version)
+{
+    zkr_data data;
+    int rc = zkr_get(store->client, path, timeout_ms, &data);
+    *version = rc ? ZKR_ABSENT : data.stat.version;
+    int decoded = zkr__ledger_decode(path, data.bytes, data.size, ledger);
+    zkr_data_free(&data);
+    return rc && rc != ZKR_ENONODE ? rc : decoded;
+}
+
+struct budget {
+    int64_t timeout_ms, began;
+};
+
+static int64_t left_ms(const struct budget *budget)
+{
+    return budget->timeout_ms <= 0
+               ? budget->timeout_ms
+               : zkr__max(budget->timeout_ms - (zkr__now() - budget->began) / ZKR__MS, 1);
+}
+
+/* Only a reading that is younger than the ledger can show that the ledger is from the future. */
+static bool clock_is_fresh(const struct zkr__store *store, const struct zkr__ledger *ledger)
+{
+    return store->clock_ms && zkr__now() - store->clock_read_at < CLOCK_LASTS &&
+           ledger->cursor <= zkr__store_now(store);
+}
+
+static int save(struct zkr__store *store, const zkr_guard *guard, const struct zkr__ledger *ledger,
+                int32_t version, int64_t timeout_ms)
+{
+    char *bytes = zkr__ledger_encode(ledger);
+    int rc = bytes ? zkr_set(store->client, guard, ledger->subject, bytes, strlen(bytes), version,
+                             timeout_ms)
+                   : zkr__no_memory();
+    cJSON_free(bytes);
+    return rc == ZKR_EEXISTS || rc == ZKR_ENONODE ? ZKR_ECONFLICT : rc;
+}
+
+static int edit_once(struct zkr__store *store, const struct zkr__edit *edit, const char *path,
+                     const struct budget *budget)
+{
+    struct zkr__ledger ledger;
+    int32_t version;
+    int rc = zkr__store_load(store, path, left_ms(budget), &ledger, &version);
+    if (!rc && edit->needs_record && !ledger.exists)
+        rc = zkr__no_record(path);
+    if (!rc && !clock_is_fresh(store, &ledger))
+        rc = zkr__store_read_clock(store, left_ms(budget));
+    if (!rc)
+        rc = edit->apply(edit->context, &ledger, zkr__store_now(store));
+    if (!rc && ledger.changed)
+        rc = save(store, edit->guard, &ledger, version, left_ms(budget));
+    memcpy(store->notes, ledger.notes, sizeof store->notes);
+    zkr__ledger_free(&ledger);
+    return rc;
+}
+
+int zkr__store_edit(struct zkr__store *store, const struct zkr__edit *edit, int64_t timeout_ms)
+{
+    enum { MOST_TRIES = 100 };
+    const struct budget budget = {timeout_ms, zkr__now()};
+    char path[ZKR__PATH_SIZE];
+    store->notes[0] = '\0';
+    int rc = zkr__store_path(store, edit->name, path);
+    if (rc)
+        return rc;
+    for (int tries = 1;; tries++) {
+        rc = edit_once(store, edit, path, &budget);
+        bool again = rc == ZKR_ECONFLICT || (rc == ZKR_EUNKNOWN && !edit->unrepeatable);
+        if (!again || tries == MOST_TRIES || left_ms(&budget) == 1)
+            return rc;
+    }
+}

@@ -1,0 +1,19 @@
+/* The forms of `zkr cron`. Each returns the exit status. */
+#ifndef ZKR_TOOLS_CRON_H
+#define ZKR_TOOLS_CRON_H
+
+#include "tools/zkr/crontab.h"
+
+struct cron_options {
+    const char *path, *file, *id, *metrics_file;
+    int64_t kill_after_ms;
+    bool verbose;
+};
+
+/* crontab_read(), with a word on what zkr does not do. */
+int cron_load(const char *file, struct crontab **out);
+
+int cron_serve(const struct cron_options *options);
+int cron_check(const char *file);
+
+#endif

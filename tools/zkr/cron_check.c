@@ -1,0 +1,52 @@
+/* zkr cron --check CRONTAB */
+#include "tools/zkr/cron.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#define TIMES_SHOWN 3
+
+static void print_time(const zkr_zone *zone, int64_t instant_ms)
+{
+    static const char *const days[] = {"Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"};
+    zkr_local_time time;
+    if (zkr_zone_local(zone, instant_ms, &time))
+        return;
+    int minutes = abs(time.offset_s) / 60;
+    printf("  next      %s %04d-%02d-%02dT%02d:%02d:%02d%c%02d:%02d\n", days[time.weekday],
+           time.year, time.month, time.day, time.hour, time.minute, time.second,
+           time.offset_s < 0 ? '-' : '+', minutes / 60, minutes % 60);
+}
+
+static void print_field(const char *label, const char *text)
+{
+    printf("  %-10s", label);
+    cli_print_text(stdout, text);
+    putchar('\n');
+}
+
+static void print_entry(const struct crontab_entry *entry, int64_t at)
+{
+    const zkr_zone *zone = zkr_cron_zone(entry->cron);
+    printf("%s  (line %zu)\n", entry->name, entry->line);
+    print_field("schedule", zkr_cron_text(entry->cron));
+    print_field("zone", zkr_zone_name(zone));
+    print_field("command", entry->command);
+    if (entry->input)
+        print_field("input", entry->input);
+    for (int i = 0; i < TIMES_SHOWN && (at = zkr_cron_next(entry->cron, at)) != ZKR_NO_TIME; i++)
+        print_time(zone, at);
+}
+
+int cron_check(const char *file)
+{
+    struct crontab *crontab;
+    int rc = cron_load(file, &crontab);
+    if (rc)
+        return cli_report(rc);
+    int64_t now = (int64_t)time(NULL) * 1000;
+    for (size_t i = 0; i < crontab->count; i++)
+        print_entry(&crontab->entries[i], now);
+    crontab_release(crontab);
+    return 0;
+}

@@ -1,0 +1,222 @@
+#include "tools/zkr/cron_jobs.h"
+#include "tools/common/metrics.h"
+#include "tools/common/signals.h"
+#include "tools/zkr/cron_run.h"
+#include "tools/zkr/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* It lives on the stack of the run's thread, until over is posted. */
+struct errand {
+    struct errand *next;
+    const struct crontab_entry *entry;
+    zkr_task *task;
+    char *command[4];
+    struct job job;
+    int result;
+    sem_t over;
+};
+
+static struct {
+    const struct connection *connection;
+    int64_t kill_after_ms;
+    bool verbose, aborted;
+    int arrivals; /* an eventfd */
+    struct errand *_Atomic waiting;
+    struct errand *running;
+    atomic_uint active, ended[ZKR_RUN_MISSED];
+} jobs;
+
+int cron_jobs_init(const struct connection *connection, int64_t kill_after_ms, bool verbose)
+{
+    jobs.connection = connection;
+    jobs.kill_after_ms = kill_after_ms;
+    jobs.verbose = verbose;
+    jobs.arrivals = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return jobs.arrivals < 0 ? zkr_fail(ZKR_ESYSTEM, "eventfd: %s", strerror(errno)) : ZKR_OK;
+}
+
+static int hand_over(void *entry, zkr_task *task)
+{
+    struct errand errand = {.entry = entry, .task = task, .next = jobs.waiting};
+    sem_init(&errand.over, 0, 0);
+    while (!atomic_compare_exchange_weak(&jobs.waiting, &errand.next, &errand))
+        continue;
+    eventfd_write(jobs.arrivals, 1);
+    while (sem_wait(&errand.over))
+        continue;
+    sem_destroy(&errand.over);
+    return errand.result;
+}
+
+static void release_entry(void *entry)
+{
+    crontab_release(((struct crontab_entry *)entry)->crontab);
+}
+
+int cron_jobs_set(zkr_scheduler *scheduler, struct crontab *crontab)
+{
+    zkr_job list[ZKR_JOBS_MAX];
+    for (size_t i = 0; i < crontab->count; i++) {
+        struct crontab_entry *entry = &crontab->entries[i];
+        list[i] =
+            (zkr_job){entry->name, entry->cron, entry->policy, hand_over, release_entry, entry};
+    }
+    crontab->references += (unsigned)crontab->count;
+    int rc = zkr_scheduler_set_jobs(scheduler, list, crontab->count);
+    if (rc)
+        crontab->references -= (unsigned)crontab->count;
+    return rc;
+}
+
+static int open_input(const char *text)
+{
+    if (!text)
+        return open("/dev/null", O_RDONLY | O_CLOEXEC);
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    if (fd < 0 || pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static int64_t time_left_ms(void *task, int64_t fence)
+{
+    (void)fence;
+    return zkr_task_time_left_ms(task);
+}
+
+/* As cron does, it starts in the home folder. A system user may have none. */
+static const char *folder_of(const struct crontab_entry *entry)
+{
+    const char *home = getenv("HOME");
+    return entry->home ? entry->home : home && access(home, X_OK) == 0 ? home : NULL;
+}
+
+static int start(struct errand *errand)
+{
+    const struct crontab_entry *entry = errand->entry;
+    const zkr_run *run = zkr_task_run(errand->task);
+    char name[sizeof entry->name + 8], *defaults[] = {"SHELL=/bin/sh", name};
+    snprintf(name, sizeof name, "ZKR_JOB=%s", entry->name);
+    struct run_variables room;
+    char **base = spawn_merge(environ, defaults, COUNT(defaults));
+    char **own = base ? spawn_merge(base, entry->crontab->variables, entry->variables) : NULL;
+    char **environment = own ? run_environment(own, run, &room) : NULL;
+    errand->command[0] = (char *)(entry->shell ? entry->shell : "/bin/sh");
+    errand->command[1] = "-c";
+    errand->command[2] = entry->command;
+    struct job_spec spec = {.command = errand->command,
+                            .environment = environment,
+                            .folder = folder_of(entry),
+                            .input = open_input(entry->input),
+                            .kill_after_ms = jobs.kill_after_ms,
+                            .max_runtime_ms = entry->max_runtime_ms,
+                            .detached = true,
+                            .fence = run->fence,
+                            .guard = *zkr_task_guard(errand->task),
+                            .time_left_ms = time_left_ms,
+                            .grant = errand->task};
+    int rc = environment && spec.input >= 0
+                 ? job_start(&errand->job, jobs.connection, &spec)
+                 : zkr_fail(ZKR_ESYSTEM, "cannot prepare the run: %s", strerror(errno));
+    if (spec.input >= 0)
+        close(spec.input);
+    free(environment);
+    free(own);
+    free(base);
+    return rc;
+}
+
+static void finish(struct errand *errand, int result)
+{
+    jobs.ended[result == ZKR_OUTCOME_UNKNOWN ? ZKR_RUN_UNKNOWN
+               : result                      ? ZKR_RUN_FAILED
+                                             : ZKR_RUN_OK]++;
+    errand->result = result;
+    sem_post(&errand->over);
+}
+
+static void start_arrivals(void)
+{
+    eventfd_read(jobs.arrivals, &(eventfd_t){0});
+    for (struct errand *errand = atomic_exchange(&jobs.waiting, NULL), *next; errand;
+         errand = next) {
+        next = errand->next;
+        if (start(errand)) {
+            finish(errand, cli_error(EXIT_SYSTEM, "%s: %s", errand->entry->name, zkr_last_error()));
+            continue;
+        }
+        char time[32];
+        if (jobs.verbose)
+            cli_error(0, "%s: started for %s", errand->entry->name,
+                      cli_format_time(zkr_task_run(errand->task)->scheduled_ms, time));
+        errand->next = jobs.running;
+        jobs.running = errand;
+        jobs.active++;
+    }
+}
+
+static void report_end(const struct errand *errand)
+{
+    static const char *const causes[] = {[JOB_LOST] = "leadership was lost or in doubt",
+                                         [JOB_REVOKED] = "this scheduler was asked to stop it",
+                                         [JOB_TOO_LONG] = "it passed ZKR_MAX_RUNTIME",
+                                         [JOB_UNGUARDED] = "its guard process was killed"};
+    const struct job *job = &errand->job;
+    if (job->end != JOB_FINISHED)
+        cli_error(0, "%s: stopped, because %s", errand->entry->name, causes[job->end]);
+    else if (job->status || jobs.verbose)
+        cli_error(0, "%s: ended with status %d", errand->entry->name, job->status);
+}
+
+void cron_jobs_serve(int longest_ms)
+{
+    struct pollfd events[2 + ZKR_JOBS_MAX] = {{signals_descriptor(), POLLIN, 0},
+                                              {jobs.arrivals, POLLIN, 0}};
+    size_t count = 2;
+    start_arrivals();
+    for (struct errand **link = &jobs.running, *errand; (errand = *link);) {
+        int sleep_ms = job_step(&errand->job);
+        if (errand->job.done) {
+            *link = errand->next;
+            jobs.active--;
+            report_end(errand);
+            finish(errand, run_result(&errand->job));
+            continue;
+        }
+        if (jobs.aborted || zkr_task_should_stop(errand->task))
+            job_stop(&errand->job, zkr_task_time_left_ms(errand->task) ? JOB_REVOKED : JOB_LOST);
+        if (longest_ms < 0 || sleep_ms < longest_ms)
+            longest_ms = sleep_ms;
+        /* Any that do not fit, after a reload, are still stepped on time. */
+        if (count < COUNT(events))
+            events[count++] = (struct pollfd){job_descriptor(&errand->job), POLLIN, 0};
+        link = &errand->next;
+    }
+    poll(events, count, longest_ms);
+}
+
+void cron_jobs_abort(void)
+{
+    jobs.aborted = true;
+}
+
+void cron_jobs_metrics(FILE *stream)
+{
+    metrics_family(stream, "zkr_cron_running", "gauge", "Entries that are running here.");
+    metrics_sample(stream, "zkr_cron_running", NULL, jobs.active);
+    metrics_family(stream, "zkr_cron_runs_total", "counter", "Runs that have ended here.");
+    for (zkr_run_status status = ZKR_RUN_OK; status <= ZKR_RUN_UNKNOWN; status++)
+        metrics_sample(stream, "zkr_cron_runs_total",
+                       (const char *[]){"status", zkr_run_status_name(status), NULL},
+                       jobs.ended[status]);
+}

@@ -1,0 +1,122 @@
+/* zkr cron PATH CRONTAB */
+#include "tools/common/metrics.h"
+#include "tools/common/signals.h"
+#include "tools/zkr/cron.h"
+#include "tools/zkr/cron_jobs.h"
+
+#define STOP_POLL_MS 20
+
+struct service {
+    const struct cron_options *options;
+    struct connection connection;
+    zkr_scheduler *scheduler;
+    atomic_uint warnings;
+    atomic_bool reload_failed;
+};
+
+static void on_report(void *context, zkr_log_level level, const char *message)
+{
+    struct service *service = context;
+    service->warnings += level == ZKR_LOG_WARNING;
+    if (level == ZKR_LOG_WARNING || service->options->verbose)
+        cli_error(0, "%s", message);
+}
+
+static void write_metrics(void *context, FILE *stream)
+{
+    struct service *service = context;
+    metrics_family(stream, "zkr_cron_leader", "gauge", "1 while this scheduler leads.");
+    metrics_sample(stream, "zkr_cron_leader", NULL, zkr_scheduler_is_leader(service->scheduler));
+    metrics_family(stream, "zkr_cron_warnings_total", "counter",
+                   "Reports of missed runs, disagreement and other trouble.");
+    metrics_sample(stream, "zkr_cron_warnings_total", NULL, service->warnings);
+    metrics_family(stream, "zkr_cron_reload_failed", "gauge", "1 if the crontab was last refused.");
+    metrics_sample(stream, "zkr_cron_reload_failed", NULL, service->reload_failed);
+    cron_jobs_metrics(stream);
+}
+
+static void reload(struct service *service)
+{
+    struct crontab *crontab;
+    int rc = cron_load(service->options->file, &crontab);
+    if (!rc)
+        rc = cron_jobs_set(service->scheduler, crontab);
+    service->reload_failed = rc != ZKR_OK;
+    if (rc)
+        cli_error(0, "%s; the old crontab stays in force", zkr_last_error());
+    else
+        cli_error(0, "reloaded %s", service->options->file);
+    crontab_release(crontab);
+}
+
+/* Returns the signal that asks us to end, or 0. HUP reloads, even under nohup. */
+static int take_signals(struct service *service)
+{
+    int stop_signal = 0;
+    for (struct signal_event event; !stop_signal && signals_next(&event);)
+        if (event.number == SIGHUP)
+            reload(service);
+        else if (signals_asks_to_end(event.number))
+            stop_signal = event.number;
+    return stop_signal;
+}
+
+/* In short tries, because a signal to reload must not interrupt the client for good. */
+static int start(struct service *service, bool *stopping)
+{
+    int64_t complain_at = cli_now_ms() + service->connection.connect_timeout_ms;
+    for (;;) {
+        int rc = zkr_client_await(service->connection.client, 250);
+        if (!rc)
+            rc = zkr_scheduler_start(service->scheduler, service->connection.connect_timeout_ms);
+        if (cli_status_of(rc) != EXIT_UNREACHABLE)
+            return rc;
+        if (complain_at && cli_now_ms() >= complain_at)
+            complain_at = cli_error(0, "%s; still trying", zkr_last_error());
+        if ((*stopping = take_signals(service)))
+            return ZKR_OK;
+    }
+}
+
+static void serve(struct service *service)
+{
+    for (bool stopping = false; !stopping || zkr_scheduler_stop(service->scheduler, 0);) {
+        cron_jobs_serve(stopping ? STOP_POLL_MS : -1);
+        if (!take_signals(service))
+            continue;
+        if (stopping)
+            cron_jobs_abort();
+        else if (service->options->verbose)
+            cli_error(0, "letting running jobs end; a second signal stops them");
+        stopping = true;
+    }
+}
+
+int cron_serve(const struct cron_options *options)
+{
+    struct service service = {.options = options};
+    struct crontab *crontab = NULL;
+    struct metrics *metrics = NULL;
+    bool stopping = false;
+    int rc = jobs_init();
+    if (!rc)
+        rc = cron_load(options->file, &crontab);
+    if (!rc)
+        rc = connection_open(&service.connection, options->verbose);
+    if (!rc)
+        rc = cron_jobs_init(&service.connection, options->kill_after_ms, options->verbose);
+    if (!rc)
+        rc = zkr_scheduler_new(service.connection.client, options->path, options->id, on_report,
+                               &service, &service.scheduler);
+    if (!rc)
+        rc = cron_jobs_set(service.scheduler, crontab);
+    crontab_release(crontab);
+    if (!rc)
+        rc = metrics_start(options->metrics_file, service.connection.client, write_metrics,
+                           &service, &metrics);
+    if (!rc && !(rc = start(&service, &stopping)) && !stopping)
+        serve(&service);
+    metrics_stop(metrics);
+    zkr_scheduler_free(service.scheduler);
+    return connection_finish(&service.connection, rc);
+}

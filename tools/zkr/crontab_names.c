@@ -1,0 +1,72 @@
+/*
+ * An entry's history goes by its name, which is its program and a hash of its command. The
+ * command itself is not stored, since arguments can be secret.
+ */
+#include "tools/zkr/crontab.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define PLAIN "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-."
+#define PROGRAM_MAX 32
+
+/* What goes into the hash. Each further one is only for entries that are alike without it. */
+enum trait { COMMAND, SCHEDULE, VARIABLES, ORDER };
+
+/* FNV-1a */
+static uint32_t mix(uint32_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (unsigned char)*text) * UINT32_C(16777619);
+    while (*text++);
+    return hash;
+}
+
+static void spell_name(struct crontab_entry *entry, uint32_t hash)
+{
+    const char *program = entry->command;
+    size_t length = strspn(program, PLAIN "/~$");
+    for (size_t i = 0; i < length; i++)
+        if (!strchr(PLAIN, entry->command[i]))
+            program = entry->command + i + 1;
+    program += strspn(program, "-.");
+    length = strspn(program, PLAIN);
+    if (!length)
+        length = strlen(program = "job");
+    snprintf(entry->name, sizeof entry->name, "%.*s-%08" PRIx32,
+             (int)(length < PROGRAM_MAX ? length : PROGRAM_MAX), program, hash);
+}
+
+/* How many of the first count entries, other than this one, have its name. */
+static size_t namesakes(const struct crontab *crontab, size_t index, size_t count)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += i != index && strcmp(crontab->entries[i].name, crontab->entries[index].name) == 0;
+    return found;
+}
+
+void crontab_name_entries(struct crontab *crontab)
+{
+    uint32_t hashes[ZKR_JOBS_MAX], variables[CRONTAB_VARIABLES_MAX + 1] = {0};
+    size_t rank[ZKR_JOBS_MAX] = {0};
+    for (size_t i = 0; i < crontab->variable_count; i++)
+        variables[i + 1] = mix(variables[i], crontab->variables[i]);
+    for (enum trait trait = COMMAND; trait <= ORDER; trait++) {
+        for (size_t i = 0; i < crontab->count && trait != COMMAND; i++)
+            rank[i] = namesakes(crontab, i, trait == ORDER ? i : crontab->count);
+        for (size_t i = 0; i < crontab->count; i++) {
+            struct crontab_entry *entry = &crontab->entries[i];
+            if (entry->named || (trait != COMMAND && !rank[i]))
+                continue;
+            if (trait == COMMAND)
+                hashes[i] = mix(mix(UINT32_C(2166136261), entry->command),
+                                entry->input ? entry->input : "");
+            else if (trait == SCHEDULE)
+                hashes[i] = mix(hashes[i], zkr_cron_text(entry->cron));
+            else
+                hashes[i] += trait == VARIABLES ? variables[entry->variables] : (uint32_t)rank[i];
+            spell_name(entry, hashes[i]);
+        }
+    }
+}
