@@ -40,7 +40,7 @@ class Trap:
 class Relay:
     """With framed, it understands ZooKeeper's client protocol and logs (op, body) in requests."""
 
-    def __init__(self, target, framed=True, host="127.0.0.1"):
+    def __init__(self, target, framed=True, host="127.0.0.1", port=0):
         self.target, self.framed = target, framed
         self.requests = []
         self.record = True
@@ -49,7 +49,7 @@ class Relay:
         self._traps = []
         self._flowing = {"up": threading.Event(), "down": threading.Event()}
         self._sockets = set()
-        self._listener = socket.create_server((host, 0), backlog=128)
+        self._listener = socket.create_server((host, port), backlog=128)
         self.address = self._listener.getsockname()
         self.hosts = "%s:%d" % self.address
         self.heal()
@@ -59,6 +59,9 @@ class Relay:
         """Holds all bytes back, as a cut cable does, until heal(). Directions: up, down."""
         for direction in directions or self._flowing:
             self._flowing[direction].clear()
+
+    def resume(self, direction):
+        self._flowing[direction].set()
 
     def reset(self):
         _shut(*list(self._sockets))
@@ -102,11 +105,22 @@ class Relay:
                 continue
             threading.Thread(target=self._serve, args=(client,), daemon=True).start()
 
+    def _connect(self, server):
+        # A follower that is refused tries again, but one that we accept and drop starts a new
+        # election. So on its behalf we give a leader the time to open its port.
+        for _ in range(1 if self.framed else 100):
+            if self._refusing or self._closed:
+                break
+            if server.connect_ex(self.target) == 0:
+                return True
+            time.sleep(0.02)
+        return False
+
     def _serve(self, client):
         with client, socket.socket() as server:
             self._sockets.update((client, server))
             self._flowing["up"].wait()
-            if not self._refusing and not self._closed and server.connect_ex(self.target) == 0:
+            if self._connect(server):
                 doomed = {}
                 for sock in client, server:
                     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
