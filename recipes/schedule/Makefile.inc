@@ -48,6 +48,39 @@ zkr_SOURCES += \
 	tools/zkr/once.c \
 	tools/zkr/once.h
 
+check_PROGRAMS += examples/scheduler
+examples_scheduler_SOURCES = examples/scheduler.c
+examples_scheduler_LDADD = libzkr.la
+
 check_PROGRAMS += tests/support/calendar
 tests_support_calendar_SOURCES = tests/support/calendar.c
 tests_support_calendar_LDADD = libzkr.la
+
+check_PROGRAMS += tests/unit/plan_test
+tests_unit_plan_test_SOURCES = tests/unit/plan_test.c
+tests_unit_plan_test_LDADD = $(UNIT_ARCHIVES)
+
+check_PROGRAMS += tests/integration/schedule_test
+tests_integration_schedule_test_SOURCES = tests/integration/schedule_test.c
+tests_integration_schedule_test_LDADD = $(INTEGRATION_ARCHIVES)
+
+check_PROGRAMS += tests/fuzz/cron_fuzz
+tests_fuzz_cron_fuzz_SOURCES = tests/fuzz/cron_fuzz.c
+tests_fuzz_cron_fuzz_LDADD = $(FUZZ_ARCHIVES)
+tests_fuzz_cron_fuzz_LDFLAGS = $(FUZZ_FLAGS)
+
+check_PROGRAMS += tests/fuzz/zone_fuzz
+tests_fuzz_zone_fuzz_SOURCES = tests/fuzz/zone_fuzz.c
+tests_fuzz_zone_fuzz_LDADD = $(FUZZ_ARCHIVES)
+tests_fuzz_zone_fuzz_LDFLAGS = $(FUZZ_FLAGS)
+
+check_PROGRAMS += tests/fuzz/ledger_fuzz
+tests_fuzz_ledger_fuzz_SOURCES = tests/fuzz/ledger_fuzz.c
+tests_fuzz_ledger_fuzz_LDADD = $(FUZZ_ARCHIVES)
+tests_fuzz_ledger_fuzz_LDFLAGS = $(FUZZ_FLAGS)
+
+check_PROGRAMS += tests/fuzz/crontab_fuzz
+tests_fuzz_crontab_fuzz_SOURCES = tests/fuzz/crontab_fuzz.c \
+	tools/zkr/crontab.c tools/zkr/crontab_names.c
+tests_fuzz_crontab_fuzz_LDADD = libcli.la $(FUZZ_ARCHIVES)
+tests_fuzz_crontab_fuzz_LDFLAGS = $(FUZZ_FLAGS)

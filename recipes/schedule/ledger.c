@@ -56,16 +56,35 @@ int64_t zkr__ledger_spent(const struct zkr__ledger *ledger)
 static void drop(struct zkr__ledger *ledger, size_t index)
 {
     zkr_run *run = &ledger->job.runs[index];
-    if (used_its_time(run))
+    if (used_its_time(run) && run->scheduled_ms <= ledger->cursor)
         ledger->floor = zkr__max(ledger->floor, run->scheduled_ms);
     memmove(run, run + 1, (--ledger->job.count - index) * sizeof *run);
+}
+
+/* After a step back, the record of a time that is about to come again is all that stops a repeat.
+ */
+static bool is_needed(const struct zkr__ledger *ledger, const zkr_run *run)
+{
+    int64_t ahead = run->scheduled_ms - ledger->cursor;
+    return used_its_time(run) && ahead > 0 && ahead <= 2 * LONGEST_DOUBT_MS &&
+           ledger->job.count < ZKR_KEEP_MAX;
+}
+
+static void make_room(struct zkr__ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->job.count && ledger->job.count >= (size_t)ledger->keep;) {
+        const zkr_run *run = &ledger->job.runs[i];
+        if (run == zkr__ledger_last_run(ledger) || is_needed(ledger, run))
+            i++;
+        else
+            drop(ledger, i);
+    }
 }
 
 int zkr__ledger_append(struct zkr__ledger *ledger, zkr_run *run)
 {
     zkr_job_history *job = &ledger->job;
-    while (job->count >= (size_t)ledger->keep)
-        drop(ledger, job->runs[0].status == ZKR_RUN_RUNNING);
+    make_room(ledger);
     if (job->count == ledger->room) {
         zkr_run *larger = reallocarray(job->runs, ledger->room + 8, sizeof *run);
         if (!larger)

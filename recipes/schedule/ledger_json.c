@@ -155,6 +155,8 @@ static int decode(cJSON *record, struct zkr__ledger *ledger)
 int zkr__ledger_decode(const char *subject, const char *bytes, size_t size, struct zkr__ledger *out)
 {
     *out = (struct zkr__ledger){.job = {.retired_ms = ZKR_NO_TIME, .last_success_ms = ZKR_NO_TIME},
+                                .cursor = ZKR_NO_TIME,
+                                .floor = ZKR_NO_TIME,
                                 .queued = ZKR_NO_TIME,
                                 .requested = ZKR_NO_TIME,
                                 .keep = ZKR__DEFAULT_KEEP,

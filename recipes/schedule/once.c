@@ -147,6 +147,7 @@ int zkr_once_finish(zkr_once *once, int result, int64_t timeout_ms)
     if (!once->claimed)
         return zkr_fail(ZKR_ESTATE, "%s: no run has been claimed", __func__);
     once->result = result;
+    once->store.clock_ms = 0; /* the end is read, and not reckoned from the start */
     return edit(once, finish, timeout_ms);
 }
 

@@ -1,0 +1,217 @@
+/* A leader's decisions, on a clock that the test turns. Times are seconds after BASE. */
+#include "recipes/schedule/plan.h"
+#include "tests/support/suite.h"
+
+#include <cjson/cJSON.h>
+#include <stdlib.h>
+
+#define BASE INT64_C(1800000000)
+#define NONE INT64_MIN
+#define YEAR INT64_C(31536000)
+
+static struct zkr__ledger ledger;
+static struct zkr__plan leader;
+static zkr_cron *cron;
+static zkr_run running;
+static char notes[ZKR__NOTES_SIZE];
+
+/* The time that it starts, or NONE. The ledger goes through its stored form each time. */
+static int64_t turn(int64_t now)
+{
+    leader.ended_ms = (BASE + now) * 1000;
+    OK(zkr__plan(&ledger, (BASE + now) * 1000, &leader));
+    memcpy(notes, ledger.notes, sizeof notes);
+    char *bytes = zkr__ledger_encode(&ledger);
+    zkr__ledger_free(&ledger);
+    OK(zkr__ledger_decode("job", bytes, strlen(bytes), &ledger));
+    cJSON_free(bytes);
+    leader.finished = NULL;
+    if (!leader.start.number)
+        return NONE;
+    running = leader.start;
+    leader.busy = true;
+    return running.scheduled_ms / 1000 - BASE;
+}
+
+static int64_t finish(int64_t now)
+{
+    leader.finished = &running;
+    leader.busy = false;
+    return turn(now);
+}
+
+static int64_t take_over(int64_t now)
+{
+    leader.fence++;
+    leader.busy = false;
+    return turn(now);
+}
+
+static void begin(zkr_policy policy)
+{
+    OK(zkr_cron_new("@every 60s", NULL, &cron));
+    OK(zkr__ledger_decode("job", "", 0, &ledger));
+    OK(zkr__ledger_agree(&ledger, cron, (BASE - 600) * 1000));
+    leader = (struct zkr__plan){.cron = cron, .fence = 1, .may_start = true};
+    OK(zkr__policy_resolve(&policy, &leader.policy));
+    CHECK(turn(1) == NONE && ledger.job.count == 0); /* nothing before its first leader counts */
+}
+
+static void expect_history(const char *wanted)
+{
+    char text[1024] = "", *at = text;
+    for (size_t i = 0; i < ledger.job.count; i++) {
+        const zkr_run *run = &ledger.job.runs[i];
+        at += sprintf(at, "%s%d:%s", i ? " " : "", (int)(run->scheduled_ms / 1000 - BASE),
+                      run->status == ZKR_RUN_MISSED ? zkr_miss_reason_name(run->reason)
+                                                    : zkr_run_status_name(run->status));
+        if (run->count > 1)
+            at += sprintf(at, "*%d", (int)run->count);
+    }
+    if (strcmp(text, wanted) != 0)
+        suite_fail(__FILE__, __LINE__, text);
+}
+
+TEST(overlaps_are_skipped)
+{
+    begin((zkr_policy){0});
+    CHECK(turn(59) == NONE && leader.next_ms == (BASE + 60) * 1000);
+    CHECK(turn(60) == 60 && turn(120) == NONE && turn(180) == NONE && finish(190) == NONE);
+    CHECK(turn(240) == 240);
+    expect_history("60:ok 120:overlap*2 240:running");
+}
+
+TEST(overlaps_queue_until_the_deadline)
+{
+    begin((zkr_policy){.overlap = ZKR_OVERLAP_QUEUE, .deadline_ms = 150000});
+    CHECK(turn(60) == 60 && turn(120) == NONE && turn(300) == NONE);
+    CHECK(finish(310) == 180 && finish(311) == 240 && finish(312) == 300 && finish(313) == NONE);
+    CHECK(take_over(490) == 480); /* downtime is no queue */
+    expect_history("60:ok 120:late 180:ok 240:ok 300:ok 360:late*2 480:running");
+}
+
+TEST(one_catch_up_by_default)
+{
+    begin((zkr_policy){0});
+    CHECK(turn(600030) == 600000 && strstr(notes, "missed 9999") && finish(600031) == NONE);
+    expect_history("60:late*9999 600000:ok");
+}
+
+TEST(several_catch_ups_run_in_order)
+{
+    begin((zkr_policy){.catch_ups = 3});
+    CHECK(turn(610) == 480 && turn(611) == NONE && finish(612) == 540 && finish(613) == 600);
+    expect_history("60:late*7 480:ok 540:ok 600:running");
+}
+
+TEST(no_catch_up_past_the_deadline)
+{
+    begin((zkr_policy){.deadline_ms = 20000});
+    CHECK(turn(81) == NONE && turn(140) == 120);
+    expect_history("60:late 120:running");
+}
+
+TEST(no_catch_up_at_all)
+{
+    begin((zkr_policy){.catch_ups = ZKR_NO_CATCH_UP});
+    CHECK(turn(75) == NONE && turn(122) == 120);
+    expect_history("60:late 120:running");
+}
+
+TEST(a_crash_is_unknown_and_not_repeated)
+{
+    begin((zkr_policy){0});
+    CHECK(turn(60) == 60 && take_over(70) == NONE && strstr(notes, "unknown"));
+    expect_history("60:unknown");
+}
+
+TEST(retries_are_counted_and_are_not_for_failures)
+{
+    begin((zkr_policy){.retries = 1});
+    CHECK(turn(60) == 60 && take_over(70) == 60 && running.attempt == 2 && take_over(80) == NONE);
+    leader.result = 3;
+    CHECK(turn(120) == 120 && finish(121) == NONE);
+    expect_history("60:unknown 60:unknown 120:failed");
+    CHECK(ledger.job.last_success_ms == ZKR_NO_TIME);
+}
+
+TEST(a_claim_whose_reply_was_lost_is_started_without_a_second_record)
+{
+    begin((zkr_policy){0});
+    CHECK(turn(60) == 60);
+    leader.busy = false;
+    CHECK(turn(61) == 60 && finish(62) == NONE && finish(63) == NONE);
+    expect_history("60:ok");
+}
+
+TEST(a_step_back_is_reported_and_repeats_nothing)
+{
+    begin((zkr_policy){0});
+    CHECK(turn(60) == 60 && finish(61) == NONE && turn(240) == 240 && finish(241) == NONE);
+    CHECK(turn(70) == NONE && strstr(notes, "in the future"));
+    CHECK(turn(120) == 120 && finish(121) == NONE && turn(180) == 180 && finish(181) == NONE);
+    CHECK(turn(240) == NONE && strstr(notes, "not run again") && turn(300) == 300);
+    expect_history("60:ok 240:ok 120:ok 180:ok 300:running");
+}
+
+static void run_each_minute(int64_t from, int count)
+{
+    for (int64_t now = from; count--; now += 60)
+        CHECK(turn(now) == now && finish(now + 1) == NONE);
+}
+
+TEST(forgotten_times_are_waited_out_if_they_are_near)
+{
+    begin((zkr_policy){.keep = 5});
+    run_each_minute(60, 8);
+    expect_history("240:ok 300:ok 360:ok 420:ok 480:ok");
+    CHECK(turn(60) == NONE && strstr(notes, "runs resume after"));
+    for (int64_t now = 120; now <= 480; now += 60)
+        CHECK(turn(now) == NONE);
+    CHECK(turn(540) == 540);
+}
+
+TEST(a_year_ahead_suppresses_nothing)
+{
+    begin((zkr_policy){.keep = 5});
+    run_each_minute(YEAR, 8);
+    CHECK(turn(120) == 120 && strstr(notes, "in the future") && finish(121) == NONE);
+    run_each_minute(180, 8);
+}
+
+TEST(a_request_runs_once_even_while_paused)
+{
+    begin((zkr_policy){0});
+    ledger.job.paused = true;
+    ledger.requested = (BASE + 65) * 1000;
+    CHECK(turn(66) == 65 && running.manual && finish(67) == NONE && turn(180) == NONE);
+    expect_history("60:paused 65:ok 120:paused*2");
+}
+
+TEST(a_job_that_returns_is_not_caught_up_on)
+{
+    begin((zkr_policy){0});
+    ledger.job.retired_ms = (BASE + 5) * 1000;
+    CHECK(turn(130) == NONE && turn(180) == 180);
+    expect_history("60:paused*2 180:running");
+}
+
+TEST(no_time_starts_twice_whatever_the_leaders_and_the_clock_do)
+{
+    enum { MINUTES = 20000 };
+    static bool started[MINUTES];
+    begin((zkr_policy){.catch_ups = 2, .keep = 10});
+    unsigned seed = 1, starts = 0;
+    for (int64_t now = 1, peak = 1; now < (MINUTES - 20) * INT64_C(60);) {
+        int dice = rand_r(&seed) % 100;
+        now = dice < 2 && peak > 1800 ? peak - rand_r(&seed) % 1800 : now + rand_r(&seed) % 200;
+        peak = zkr__max(peak, now);
+        int64_t time = dice % 7 == 0 ? take_over(now) : leader.busy ? finish(now) : turn(now);
+        if (time == NONE)
+            continue;
+        CHECK(time <= now && !started[time / 60] && ledger.job.count <= 40);
+        started[time / 60] = true;
+        starts++;
+    }
+    CHECK(starts > MINUTES / 4);
+}
