@@ -15,6 +15,7 @@ static const char help[] =
     "Run COMMAND while holding the lock PATH, and stop it before anyone else can get the lock.\n"
     "\nAs flock(1):\n"
     "  -x, -e, --exclusive             the default\n"
+    "  -s, --shared                    run beside other -s jobs, and beside no other\n"
     "  -n, --nb, --nonblock            fail rather than wait\n"
     "  -w, --wait, --timeout DURATION  wait at most this long\n"
     "  -E, --conflict-exit-code N      the status when it is busy; default 1\n"
@@ -22,6 +23,8 @@ static const char help[] =
     "  -c, --command STRING            run STRING with $SHELL -c\n"
     "      --verbose                   report the wait and connection events\n"
     "\nOwn options:\n"
+    "      --permits N                 let up to N jobs run at once\n"
+    "      --writer                    exclusive, as the writer of a Curator read-write lock\n"
     "      --max-runtime DURATION      stop the job after this long, with status 124\n"
     "      --kill-after DURATION       from TERM to KILL; default 5s, at most session timeout / 6\n"
     "      --label TEXT                a note for 'zkr status'\n" ONCE_HELP
@@ -37,6 +40,8 @@ enum {
     OPTION_MAX_RUNTIME,
     OPTION_KILL_AFTER,
     OPTION_LABEL,
+    OPTION_PERMITS,
+    OPTION_WRITER,
     OPTION_ONCE,
     OPTION_RETRIES,
     OPTION_KEEP
@@ -44,6 +49,9 @@ enum {
 
 static const struct option options[] = {
     {"exclusive", no_argument, NULL, 'x'},
+    {"shared", no_argument, NULL, 's'},
+    {"writer", no_argument, NULL, OPTION_WRITER},
+    {"permits", required_argument, NULL, OPTION_PERMITS},
     {"nb", no_argument, NULL, 'n'},
     {"nonblock", no_argument, NULL, 'n'},
     {"nonblocking", no_argument, NULL, 'n'},
@@ -77,6 +85,20 @@ struct request {
 static void take_option(struct request *request, int option)
 {
     switch (option) {
+    case 'x':
+    case 'e':
+        request->hold.kind =
+            request->hold.kind == ZKR_KIND_WRITER ? ZKR_KIND_WRITER : ZKR_KIND_MUTEX;
+        break;
+    case 's':
+        request->hold.kind = ZKR_KIND_READER;
+        break;
+    case OPTION_WRITER:
+        request->hold.kind = ZKR_KIND_WRITER;
+        break;
+    case OPTION_PERMITS:
+        request->hold.limit = cli_number("--permits", optarg, 1, ZKR_PERMITS_MAX);
+        break;
     case 'n':
         request->no_wait = true;
         break;
@@ -147,10 +169,16 @@ static void take_command(struct request *request, char **words)
 
 static void parse(struct request *request, int argc, char **argv)
 {
-    for (int option; (option = cli_option(argc, argv, "+xenw:E:oc:Fu", options)) != -1;)
+    for (int option; (option = cli_option(argc, argv, "+xesnw:E:oc:Fu", options)) != -1;)
         take_option(request, option);
     if (!request->once.schedule && (request->once.policy.retries || request->once.policy.keep))
         cli_usage_error("--retries and --keep need --once");
+    if (request->hold.limit && request->hold.kind != ZKR_KIND_MUTEX)
+        cli_usage_error("--permits does not go with -s or --writer");
+    if (request->hold.limit)
+        request->hold.kind = ZKR_KIND_PERMIT;
+    if (request->once.schedule && (request->hold.limit || request->hold.kind == ZKR_KIND_READER))
+        cli_usage_error("--once needs an exclusive lock, so it does not go with -s or --permits");
     if (request->no_wait || (request->once.schedule && request->wait_ms == ZKR_FOREVER))
         request->wait_ms = 0;
     if (optind == argc)
