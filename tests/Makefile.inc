@@ -12,7 +12,9 @@ check_PROGRAMS += tests/support/actor
 tests_support_actor_SOURCES = \
 	tests/support/actor.c \
 	tests/support/actor.h \
-	tests/support/actor_core.c
+	tests/support/actor_core.c \
+	tests/support/actor_recipes.c \
+	tests/support/hostile.c
 tests_support_actor_LDADD = libzkr.la
 
 check_PROGRAMS += tests/support/ticker
@@ -26,14 +28,66 @@ check_PROGRAMS += tests/integration/mutex_test
 tests_integration_mutex_test_SOURCES = tests/integration/mutex_test.c
 tests_integration_mutex_test_LDADD = $(INTEGRATION_ARCHIVES)
 
+check_PROGRAMS += tests/integration/data_test
+tests_integration_data_test_SOURCES = tests/integration/data_test.c
+tests_integration_data_test_LDADD = $(INTEGRATION_ARCHIVES)
+
+check_PROGRAMS += tests/integration/latch_test
+tests_integration_latch_test_SOURCES = tests/integration/latch_test.c
+tests_integration_latch_test_LDADD = $(INTEGRATION_ARCHIVES)
+
+check_PROGRAMS += tests/integration/locks_test
+tests_integration_locks_test_SOURCES = tests/integration/locks_test.c
+tests_integration_locks_test_LDADD = $(INTEGRATION_ARCHIVES)
+
+check_PROGRAMS += tests/integration/shared_test
+tests_integration_shared_test_SOURCES = tests/integration/shared_test.c
+tests_integration_shared_test_LDADD = $(INTEGRATION_ARCHIVES)
+
+check_PROGRAMS += tests/faults/churn
+tests_faults_churn_SOURCES = tests/faults/churn.c
+tests_faults_churn_LDADD = libzkr.la
+
+check_PROGRAMS += tests/faults/hoard
+tests_faults_hoard_SOURCES = tests/faults/hoard.c tests/support/must.h
+tests_faults_hoard_LDADD = libzkr.la
+
+check_PROGRAMS += tests/bench/cycles tests/bench/floor
+tests_bench_cycles_SOURCES = tests/bench/cycles.c tests/bench/contest.c tests/bench/contest.h
+tests_bench_cycles_LDADD = libzkr.la
+tests_bench_floor_SOURCES = tests/bench/floor.c tests/bench/contest.c
+tests_bench_floor_LDADD = $(ZOOKEEPER_LIBS)
+
+MUTANT_FLAGS = -Wl,--wrap=zkr__lease_left,--wrap=zkr__lease_heartbeat,--wrap=zkr__queue_find
+
+check_PROGRAMS += tests/faults/worker tests/faults/mutant_worker
+tests_faults_worker_SOURCES = tests/faults/worker.c tests/support/hostile.c
+tests_faults_worker_LDADD = libzkr.la
+tests_faults_mutant_worker_SOURCES = $(tests_faults_worker_SOURCES) tests/support/mutants.c
+tests_faults_mutant_worker_LDADD = librecipes.la libcore.la libsystem.la
+tests_faults_mutant_worker_LDFLAGS = $(AM_LDFLAGS) $(MUTANT_FLAGS)
+
+check_PROGRAMS += tests/sim/sim
+tests_sim_sim_SOURCES = tests/sim/actors.c tests/sim/faults.c tests/sim/follower.c \
+	tests/sim/leader.c tests/sim/link.c tests/sim/main.c tests/sim/sim.h tests/sim/world.c \
+	tests/support/mutants.c
+tests_sim_sim_LDADD = libcore.la
+tests_sim_sim_LDFLAGS = $(AM_LDFLAGS) $(MUTANT_FLAGS)
+
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 
 check-local: test-programs
 	$(srcdir)/tests/run .
+
+soak: test-programs
+	$(srcdir)/tests/run . -m soak -rP
+
+bench: test-programs
+	$(srcdir)/tests/run . -m bench -n0 -s $(BENCH)
 
 # Everything under tests/ is shipped, without a list of the scripts and data.
 dist-hook:
 	cd $(srcdir) && tar -cf - --exclude=node_modules --exclude=__pycache__ --exclude=.deps \
 		--exclude=.libs --exclude='*.o' --exclude='*.lo' tests | (cd $(abs_builddir)/$(distdir) && chmod -R u+w . && tar -xf -)
 
-.PHONY: test-programs
+.PHONY: test-programs soak bench
