@@ -27,7 +27,7 @@ typedef struct zkr_cache_key {
 typedef struct zkr_cache_value {
     const char *bytes; /**< Followed by a NUL that size does not count. NULL if there is none. */
     size_t size;
-    int64_t version;    /**< Higher after each write. 0 for a result that was not stored. */
+    int64_t version;    /**< Higher after each write. 0, with the times, if it is not stored. */
     int64_t expires_ms; /**< On ZooKeeper's clock, since the epoch. */
     int64_t left_ms;    /**< Until then. */
     bool stale;         /**< The quorum is out of touch, so it may have been changed since. */

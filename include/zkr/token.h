@@ -115,7 +115,7 @@ ZKR_API int zkr_token_adopt_key(zkr_token *token, int64_t timeout_ms);
 /** Stand as refresher until zkr_token_free(): while elected, a thread renews ahead of expiry. */
 ZKR_API int zkr_token_stand(zkr_token *token);
 
-/** value is valid during the call, which is on the client's callback thread. */
+/** Runs on the token's own thread, and must not free it. value is valid during the call. */
 typedef void (*zkr_token_fn)(void *context, const zkr_token_value *value);
 
 /** Hear of the present token and of each new one. A token has one listener, set once. */
