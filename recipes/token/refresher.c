@@ -1,0 +1,218 @@
+/* The token's thread, which tells the listener and, while elected, renews ahead of expiry. */
+#include "recipes/token/private.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#define CALL_TIMEOUT_MS 1000 /* so that the thread can be stopped soon */
+#define SHORT_PAUSE_MS 200
+#define FAILURE_PAUSE_MS 1000
+#define LONG_PAUSE_MS 10000
+
+struct duty {
+    zkr_token *token;
+    bool standing;
+    zkr_token_fn listener;
+    void *context;
+    int64_t told_version;
+    /* After a failure it stays out of the election, until then or until the token changes. */
+    int64_t resting_until_ms, resting_version;
+    int last_failure;
+};
+
+static void nudge(void *context)
+{
+    zkr_token *token = context;
+    pthread_mutex_lock(&token->mutex);
+    token->nudged = true;
+    pthread_cond_signal(&token->woken);
+    pthread_mutex_unlock(&token->mutex);
+}
+
+static void on_election(void *context, zkr_event event, int64_t fence)
+{
+    zkr_token *token = context;
+    (void)fence;
+    pthread_mutex_lock(&token->mutex);
+    token->revoked |= event == ZKR_EVENT_REVOKED;
+    pthread_mutex_unlock(&token->mutex);
+    nudge(token);
+}
+
+static void say(const zkr_token *token, zkr_log_level level, const char *message)
+{
+    if (token->options.on_log)
+        token->options.on_log(token->options.context, level, message);
+}
+
+/* It steps down, since the fault may be this node's, and then the next one should try. */
+static int64_t fail(struct duty *duty, int rc, const struct zkr__reason *reason, int64_t version)
+{
+    if (rc == ZKR_EBUSY)
+        return SHORT_PAUSE_MS;
+    if (reason->attempted || rc != duty->last_failure)
+        say(duty->token, ZKR_LOG_WARNING, zkr_last_error());
+    duty->last_failure = rc;
+    if (rc == ZKR_EUNREACHABLE || rc == ZKR_ELOST)
+        return SHORT_PAUSE_MS;
+    zkr_latch_resign(duty->token->latch);
+    int64_t pause_ms = reason->wait_ms ? reason->wait_ms : FAILURE_PAUSE_MS;
+    pause_ms = pause_ms < LONG_PAUSE_MS ? pause_ms : LONG_PAUSE_MS;
+    duty->resting_until_ms = zkr__boot_ms() + pause_ms;
+    duty->resting_version = version;
+    return pause_ms;
+}
+
+static int64_t renew(struct duty *duty, int64_t version)
+{
+    zkr_token *token = duty->token;
+    struct zkr__reason reason = {0};
+    zkr_cache_value value;
+    char message[ZKR_PATH_MAX + 64];
+    int rc =
+        zkr_cache_refresh(token->cache, ZKR__TOKEN_KEY, version, &reason, CALL_TIMEOUT_MS, &value);
+    snprintf(message, sizeof message, "%s: refreshed; in service for %.1f s", token->path,
+             (double)value.left_ms / 1000);
+    zkr_cache_value_free(&value);
+    if (rc)
+        return fail(duty, rc, &reason, version);
+    duty->last_failure = ZKR_OK;
+    if (reason.attempted)
+        say(token, ZKR_LOG_INFO, message);
+    return 0;
+}
+
+/* *version is 0, and the renewal due, if no token is in service. */
+static int look(struct duty *duty, int64_t *version, int64_t *renew_in_ms, bool *stale)
+{
+    zkr_cache_value stored;
+    zkr_token_value value = {0};
+    int rc = zkr_cache_peek(duty->token->cache, ZKR__TOKEN_KEY, CALL_TIMEOUT_MS, &stored);
+    if (!rc)
+        rc = zkr__token_open(duty->token, &stored, &value, renew_in_ms);
+    *version = stored.version;
+    *stale = stored.stale;
+    zkr_cache_value_free(&stored);
+    if (!rc && duty->listener && value.version != duty->told_version) {
+        duty->told_version = value.version;
+        duty->listener(duty->context, &value);
+    }
+    zkr_token_value_free(&value);
+    return rc == ZKR_ENONODE ? ZKR_OK : rc;
+}
+
+/* Returns how long to sleep, unless something happens. */
+static int64_t step(struct duty *duty)
+{
+    int64_t version, renew_in_ms = 0;
+    bool stale;
+    int rc = look(duty, &version, &renew_in_ms, &stale);
+    int64_t rest_ms =
+        version == duty->resting_version ? duty->resting_until_ms - zkr__boot_ms() : 0;
+    if (!rc && duty->standing && rest_ms <= 0)
+        rc = zkr_latch_join(duty->token->latch);
+    if (rc)
+        return fail(duty, rc, &(struct zkr__reason){0}, version);
+    if (stale)
+        return SHORT_PAUSE_MS;
+    if (rest_ms > 0)
+        return rest_ms;
+    if (!zkr_latch_is_leader(duty->token->latch))
+        return LONG_PAUSE_MS;
+    if (renew_in_ms > 0)
+        return renew_in_ms < LONG_PAUSE_MS ? renew_in_ms : LONG_PAUSE_MS;
+    return renew(duty, version);
+}
+
+static void *run(void *argument)
+{
+    zkr_token *token = argument;
+    struct duty duty = {.token = token};
+    pthread_mutex_lock(&token->mutex);
+    while (!token->stopping) {
+        bool revoked = token->revoked;
+        token->nudged = token->revoked = false;
+        duty.standing = token->standing;
+        duty.listener = token->listener;
+        duty.context = token->listener_context;
+        pthread_mutex_unlock(&token->mutex);
+        if (revoked)
+            zkr_latch_resign(token->latch);
+        int64_t pause_ms = step(&duty);
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        int64_t nanoseconds = until.tv_nsec + pause_ms * 1000000;
+        until.tv_sec += nanoseconds / 1000000000;
+        until.tv_nsec = nanoseconds % 1000000000;
+        pthread_mutex_lock(&token->mutex);
+        if (!token->nudged && !token->stopping)
+            pthread_cond_clockwait(&token->woken, &token->mutex, CLOCK_MONOTONIC, &until);
+    }
+    pthread_mutex_unlock(&token->mutex);
+    return NULL;
+}
+
+/* Locks: the token is locked. A watch that is left over must be freed without that lock. */
+static int start(zkr_token *token, zkr_watch **left_over)
+{
+    if (token->watch)
+        return ZKR_OK;
+    zkr_latch_listen(token->latch, on_election, token);
+    int rc = zkr_cache_watch(token->cache, ZKR__TOKEN_KEY, nudge, token, &token->watch);
+    if (rc)
+        return rc;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&token->thread, NULL, run, token);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error)
+        return ZKR_OK;
+    *left_over = token->watch;
+    token->watch = NULL;
+    return zkr_fail(ZKR_ESYSTEM, "cannot start the token's thread: %s", strerror(error));
+}
+
+/* Without a listener, the duty is to stand. */
+static int add_duty(zkr_token *token, zkr_token_fn listener, void *context)
+{
+    zkr_watch *left_over = NULL;
+    pthread_mutex_lock(&token->mutex);
+    int rc = listener && token->listener
+                 ? zkr_fail(ZKR_ESTATE, "%s has a listener already", token->path)
+                 : start(token, &left_over);
+    if (!rc && listener) {
+        token->listener = listener;
+        token->listener_context = context;
+    }
+    token->standing |= !rc && !listener;
+    pthread_mutex_unlock(&token->mutex);
+    zkr_watch_free(left_over);
+    nudge(token);
+    return rc;
+}
+
+int zkr_token_stand(zkr_token *token)
+{
+    return token ? add_duty(token, NULL, NULL)
+                 : zkr_fail(ZKR_EINVAL, "%s: the token is NULL", __func__);
+}
+
+int zkr_token_listen(zkr_token *token, zkr_token_fn listener, void *context)
+{
+    return token && listener ? add_duty(token, listener, context)
+                             : zkr_fail(ZKR_EINVAL, "%s: a required argument is NULL", __func__);
+}
+
+void zkr__refresher_stop(zkr_token *token)
+{
+    if (!token->watch)
+        return;
+    pthread_mutex_lock(&token->mutex);
+    token->stopping = true;
+    pthread_cond_signal(&token->woken);
+    pthread_mutex_unlock(&token->mutex);
+    pthread_join(token->thread, NULL);
+    zkr_watch_free(token->watch);
+}

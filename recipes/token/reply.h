@@ -1,0 +1,28 @@
+/* What an issuer's reply means. No error quotes its text, which can echo a secret. */
+#ifndef ZKR_RECIPES_TOKEN_REPLY_H
+#define ZKR_RECIPES_TOKEN_REPLY_H
+
+#include <zkr/token.h>
+
+#define ZKR__REPLY_MAX 65536
+#define ZKR__MINUTE_MS INT64_C(60000)
+#define ZKR__HOUR_MS (60 * ZKR__MINUTE_MS)
+#define ZKR__LIFETIME_MAX_MS (ZKR__HOUR_MS * 24 * 366)
+
+/* One try at a new token. A failure with ZKR_ECONFIG lies in the settings, and will last. */
+struct zkr__outcome {
+    zkr_token_issue issue;
+    char successor[ZKR_TOKEN_MAX + 1]; /* a new refresh token, or empty */
+    bool attempted;                    /* so a failure counts towards the back-off */
+    bool unspent;                      /* the refresh token is certain to be good still */
+    bool grant_refused;
+    bool parent_refused;
+};
+
+bool zkr__token_text_valid(const char *text);
+
+/* body may be NULL. Set issue.retry_after_ms from the header first. */
+int zkr__reply_oauth2(long status, const char *body, struct zkr__outcome *outcome);
+int zkr__reply_wechat(long status, const char *body, bool ticket, struct zkr__outcome *outcome);
+
+#endif

@@ -1,0 +1,181 @@
+/* Reading a token, and asking for a new one. */
+#include "recipes/record.h"
+#include "recipes/token/private.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define TRIES 3
+
+static int no_token(const char *function)
+{
+    return zkr_fail(ZKR_EINVAL, "%s: a required argument is NULL", function);
+}
+
+void zkr_token_value_free(zkr_token_value *value)
+{
+    if (!value)
+        return;
+    zkr__secret_free(value->text);
+    *value = (zkr_token_value){0};
+}
+
+/* The expiry is inside the seal too, so an old token cannot be put back with a new one. */
+static int unseal(zkr_token *token, const zkr_cache_value *value)
+{
+    cJSON *record;
+    struct zkr__unsealed found = {0};
+    int rc = zkr__sealed_parse(&token->key, token->cache_path, value->bytes, value->size, &record);
+    if (!rc && (!zkr__record_integer(record, "renew_ms", &found.renew_ms) ||
+                !zkr__record_integer(record, "until_ms", &found.until_ms) ||
+                found.until_ms != value->expires_ms))
+        rc = zkr_fail(ZKR_EFORMAT, "%s: the stored token was altered; run 'zkr-token refresh'",
+                      token->path);
+    if (!rc && !(found.text = strdup(zkr__record_string(record, "token"))))
+        rc = zkr__out_of_memory();
+    zkr__sealed_free(record);
+    if (rc)
+        return rc;
+    zkr__secret_free(token->latest.text);
+    token->latest = found;
+    token->latest_version = value->version;
+    return ZKR_OK;
+}
+
+int zkr__token_open(zkr_token *token, const zkr_cache_value *value, zkr_token_value *out,
+                    int64_t *renew_in_ms)
+{
+    pthread_mutex_lock(&token->mutex);
+    int rc = token->latest_version == value->version ? ZKR_OK : unseal(token, value);
+    char *text = rc ? NULL : strdup(token->latest.text);
+    if (renew_in_ms)
+        *renew_in_ms = value->left_ms - (token->latest.until_ms - token->latest.renew_ms);
+    pthread_mutex_unlock(&token->mutex);
+    if (!text)
+        return rc ? rc : zkr__out_of_memory();
+    *out = (zkr_token_value){text, value->version, value->left_ms, value->stale};
+    return ZKR_OK;
+}
+
+/* A token that was not stored is never handed out, since the one that was may have retired it. */
+static int obtain(zkr_token *token, int64_t outdated, struct zkr__reason *reason,
+                  struct zkr__deadline deadline, zkr_token_value *out)
+{
+    zkr_cache_value value = {0};
+    int rc = ZKR_ELOST;
+    for (int tries = 0; tries < TRIES && rc == ZKR_ELOST; tries++) {
+        int64_t timeout_ms = zkr__deadline_left(deadline);
+        rc = reason ? zkr_cache_refresh(token->cache, ZKR__TOKEN_KEY, outdated, reason, timeout_ms,
+                                        &value)
+                    : zkr_cache_get(token->cache, ZKR__TOKEN_KEY, timeout_ms, &value);
+        if (!rc && !value.version)
+            rc = zkr_fail(ZKR_ELOST, "%s: the new token could not be stored", token->path);
+        /* Only an issuer's outcome is reported as unknown; a store's can be read back. */
+        if (rc == ZKR_EUNKNOWN && !token->options.refresh_grant)
+            rc = ZKR_ELOST;
+        if (!rc && out)
+            rc = zkr__token_open(token, &value, out, NULL);
+        zkr_cache_value_free(&value);
+    }
+    if (rc == ZKR_EBUSY)
+        return zkr_fail(rc, "%s: another node is still refreshing it; wait longer", token->path);
+    return rc;
+}
+
+int zkr_token_get(zkr_token *token, int64_t timeout_ms, zkr_token_value *out)
+{
+    if (out)
+        *out = (zkr_token_value){0};
+    return token && out ? obtain(token, 0, NULL, zkr__deadline_in(timeout_ms), out)
+                        : no_token(__func__);
+}
+
+int zkr_token_peek(zkr_token *token, int64_t timeout_ms, zkr_token_value *out)
+{
+    if (out)
+        *out = (zkr_token_value){0};
+    if (!token || !out)
+        return no_token(__func__);
+    zkr_cache_value value;
+    int rc = zkr_cache_peek(token->cache, ZKR__TOKEN_KEY, timeout_ms, &value);
+    if (!rc)
+        rc = zkr__token_open(token, &value, out, NULL);
+    zkr_cache_value_free(&value);
+    return rc == ZKR_ENONODE ? zkr_fail(rc, "%s: no token is in service", token->path) : rc;
+}
+
+int zkr_token_reject(zkr_token *token, const char *text, int64_t timeout_ms)
+{
+    if (!token || !text)
+        return no_token(__func__);
+    struct zkr__deadline deadline = zkr__deadline_in(timeout_ms);
+    struct zkr__reason reading = {0}, rejecting = {.rejected = text};
+    zkr_token_value present = {0};
+    /* Not from memory, which may be behind the token that the caller was given. */
+    int rc = obtain(token, 0, &reading, deadline, &present);
+    if (present.text && !reading.attempted && strcmp(present.text, text) == 0)
+        rc = obtain(token, present.version, &rejecting, deadline, NULL);
+    zkr_token_value_free(&present);
+    return rejecting.needless ? ZKR_OK : rc;
+}
+
+int zkr_token_refresh(zkr_token *token, int64_t timeout_ms)
+{
+    return token ? obtain(token, ZKR_ANY_VERSION, &(struct zkr__reason){.by_hand = true},
+                          zkr__deadline_in(timeout_ms), NULL)
+                 : no_token(__func__);
+}
+
+int zkr_token_adopt_key(zkr_token *token, int64_t timeout_ms)
+{
+    return token ? zkr__token_reset_state(token, true, zkr__deadline_in(timeout_ms))
+                 : no_token(__func__);
+}
+
+static int inspect_failures(zkr_token *token, struct zkr__deadline deadline, zkr_token_status *out)
+{
+    struct zkr__state state;
+    int32_t version;
+    int64_t now_ms = 0;
+    int rc = zkr__token_read_state(token, zkr__deadline_left(deadline), &state, &version);
+    if (rc || !state.failed_ms ||
+        (rc = zkr_server_time(token->client, token->path, zkr__deadline_left(deadline), &now_ms)))
+        return rc;
+    out->failures = state.failures;
+    out->retry_in_ms = zkr__state_wait_ms(&state, token->settings_mac, false, now_ms);
+    snprintf(out->error, sizeof out->error, "%s", state.error);
+    return ZKR_OK;
+}
+
+int zkr_token_inspect(zkr_token *token, int64_t timeout_ms, zkr_token_status *out)
+{
+    if (!token || !out)
+        return no_token(__func__);
+    *out = (zkr_token_status){0};
+    struct zkr__deadline deadline = zkr__deadline_in(timeout_ms);
+    zkr_token_value value;
+    zkr_queue queue = {0};
+    int rc = zkr_token_peek(token, timeout_ms, &value);
+    out->left_ms = value.left_ms;
+    zkr_token_value_free(&value);
+    if (!rc || rc == ZKR_ENONODE)
+        rc = inspect_failures(token, deadline, out);
+    if (!rc && token->options.refresh_grant)
+        rc = zkr__chain_inspect(token, zkr__deadline_left(deadline), &out->chain);
+    if (!rc)
+        rc = zkr_latch_queue(token->latch, zkr__deadline_left(deadline), &queue);
+    if (queue.count)
+        snprintf(out->refresher, sizeof out->refresher, "%s", queue.items[0].id);
+    zkr_queue_free(&queue);
+    return rc;
+}
+
+void zkr_token_count(zkr_token *token, zkr_token_counters *out)
+{
+    if (!token || !out)
+        return;
+    pthread_mutex_lock(&token->mutex);
+    *out = token->counters;
+    pthread_mutex_unlock(&token->mutex);
+    out->elected = zkr_latch_is_leader(token->latch);
+}

@@ -1,0 +1,185 @@
+#include "tools/token/outlet.h"
+#include "tools/common/signals.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define HOOK_LIMIT_MS 60000
+#define FIRST_RETRY_MS 1000
+#define RETRY_MAX_MS 60000
+
+static void on_token(void *context, const zkr_token_value *value)
+{
+    struct outlet *outlet = context;
+    pthread_mutex_lock(&outlet->mutex);
+    free(outlet->latest);
+    outlet->latest = strdup(value->text);
+    outlet->until_ms = cli_now_ms() + value->left_ms;
+    pthread_mutex_unlock(&outlet->mutex);
+    eventfd_write(outlet->wake, 1);
+}
+
+static int check_folder(const struct outlet *outlet, const struct config *config)
+{
+    char *copy = strdup(outlet->file);
+    int rc =
+        copy && access(dirname(copy), W_OK | X_OK) == 0
+            ? ZKR_OK
+            : config_fail(config, cJSON_GetObjectItem(outlet->item->settings, "file"),
+                          "cannot write in the folder of %s: %s", outlet->file, strerror(errno));
+    free(copy);
+    return rc;
+}
+
+int outlet_open(struct outlet *outlet, const struct config *config, const struct named_token *item,
+                int wake)
+{
+    *outlet = (struct outlet){.item = item, .wake = wake, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    outlet->folder = strndup(config->file, (size_t)(strrchr(config->file, '/') - config->file) + 1);
+    int rc = outlet->folder ? config_path(config, item->settings, "file", &outlet->file)
+                            : zkr_fail(ZKR_ENOMEM, "out of memory");
+    if (!rc && outlet->file)
+        rc = check_folder(outlet, config);
+    if (!rc)
+        rc = config_string(config, item->settings, "on_change", &outlet->hook);
+    return rc ? rc : zkr_token_listen(item->token, on_token, outlet);
+}
+
+int64_t outlet_left_ms(struct outlet *outlet)
+{
+    pthread_mutex_lock(&outlet->mutex);
+    int64_t left_ms = outlet->until_ms - cli_now_ms();
+    pthread_mutex_unlock(&outlet->mutex);
+    return left_ms > 0 ? left_ms : 0;
+}
+
+static void retry_later(struct outlet *outlet, const char *what)
+{
+    outlet->retry_ms = outlet->retry_ms ? 2 * outlet->retry_ms : FIRST_RETRY_MS;
+    outlet->retry_ms = outlet->retry_ms < RETRY_MAX_MS ? outlet->retry_ms : RETRY_MAX_MS;
+    outlet->retry_at_ms = cli_now_ms() + outlet->retry_ms;
+    cli_error(0, "%s: %s; trying again in %d s", outlet->item->name, what,
+              (int)(outlet->retry_ms / 1000));
+}
+
+/* The token goes to its standard input, since arguments and environments get shown and logged. */
+static int spawn_hook(struct outlet *outlet, int input)
+{
+    char *const words[] = {"/bin/sh",
+                           "-c",
+                           (char *)outlet->hook,
+                           (char *)outlet->item->name,
+                           (char *)outlet->item->name,
+                           outlet->file,
+                           NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    posix_spawn_file_actions_addchdir_np(&actions, outlet->folder);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, signals_original_mask());
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    int error = posix_spawn(&outlet->hook_process, words[0], &actions, &attributes, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return error;
+}
+
+static void start_hook(struct outlet *outlet)
+{
+    int input = memfd_create("token", MFD_CLOEXEC);
+    int error =
+        input < 0 || dprintf(input, "%s\n", outlet->published) < 0 || lseek(input, 0, SEEK_SET) < 0
+            ? errno
+            : spawn_hook(outlet, input);
+    if (input >= 0)
+        close(input);
+    outlet->hook_began_ms = cli_now_ms();
+    outlet->hook_due = error != 0;
+    if (!error)
+        return;
+    outlet->hook_process = 0;
+    zkr_fail(ZKR_ESYSTEM, "cannot run on_change: %s", strerror(error));
+    retry_later(outlet, zkr_last_error());
+}
+
+static void reap_hook(struct outlet *outlet)
+{
+    int status = 0;
+    bool too_long = cli_now_ms() - outlet->hook_began_ms >= HOOK_LIMIT_MS;
+    if (too_long)
+        kill(-outlet->hook_process, SIGKILL);
+    if (waitpid(outlet->hook_process, &status, too_long ? 0 : WNOHANG) == 0)
+        return;
+    outlet->hook_process = 0;
+    if (status == 0) {
+        outlet->retry_ms = 0;
+        return;
+    }
+    outlet->hook_due = true;
+    zkr_fail(ZKR_EFAILED, "on_change %s with status %d",
+             too_long ? "was killed after 60 s," : "failed",
+             WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    retry_later(outlet, zkr_last_error());
+}
+
+/* Takes text, which is NULL if no token is in service. Returns whether the file is up to date. */
+static bool publish(struct outlet *outlet, char *text)
+{
+    bool same = text && outlet->published ? strcmp(text, outlet->published) == 0
+                                          : text == outlet->published;
+    if (same ||
+        (text && outlet->file && cli_replace_file(outlet->file, text, strlen(text), 0600))) {
+        free(text);
+        if (!same && cli_now_ms() >= outlet->retry_at_ms)
+            retry_later(outlet, zkr_last_error());
+        return same;
+    }
+    if (!text && outlet->file) {
+        unlink(outlet->file);
+        cli_error(0, "%s: the token has expired, so %s was removed", outlet->item->name,
+                  outlet->file);
+    }
+    free(outlet->published);
+    outlet->published = text;
+    outlet->hook_due = text && outlet->hook;
+    outlet->retry_at_ms = outlet->retry_ms = 0;
+    return true;
+}
+
+int64_t outlet_step(struct outlet *outlet)
+{
+    if (outlet->hook_process)
+        reap_hook(outlet);
+    int64_t now = cli_now_ms(), next = now + RETRY_MAX_MS;
+    pthread_mutex_lock(&outlet->mutex);
+    char *text = outlet->latest && now < outlet->until_ms ? strdup(outlet->latest) : NULL;
+    if (text && outlet->until_ms < next)
+        next = outlet->until_ms;
+    pthread_mutex_unlock(&outlet->mutex);
+    if (publish(outlet, text) && outlet->hook_due && !outlet->hook_process &&
+        now >= outlet->retry_at_ms)
+        start_hook(outlet);
+    int64_t due =
+        outlet->hook_process ? outlet->hook_began_ms + HOOK_LIMIT_MS : outlet->retry_at_ms;
+    return due > now && due < next ? due : next;
+}
+
+void outlet_close(struct outlet *outlet)
+{
+    if (outlet->hook_process)
+        kill(-outlet->hook_process, SIGTERM);
+    free(outlet->file);
+    free(outlet->folder);
+    free(outlet->latest);
+    free(outlet->published);
+}
