@@ -1,0 +1,109 @@
+#include "recipes/http/http.h"
+#include "recipes/token/state.h"
+#include "tests/support/suite.h"
+
+#include <stdlib.h>
+
+#define NOW INT64_C(1800000000000)
+
+TEST(plain_http_is_for_loopback_only)
+{
+    const char *const good[] = {"https://issuer.example/t", "http://127.0.0.1:8/",
+                                "HTTP://LocalHost", "http://[::1]/t", "http://127.9.9.9/"};
+    const char *const bad[] = {"http://issuer.example/",
+                               "http://127.0.0.1.example/",
+                               "http://localhost.example/",
+                               "http://127.0.0.1@issuer.example/",
+                               "https://user:hunter2@issuer.example/",
+                               "file:///t",
+                               "ftp://127.0.0.1/",
+                               "issuer.example/t",
+                               ""};
+    for (size_t i = 0; i < sizeof good / sizeof *good; i++)
+        OK(zkr__http_check_url(good[i]));
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
+        EXPECT(zkr__http_check_url(bad[i]), ZKR_ECONFIG);
+        CHECK(!strstr(zkr_last_error(), "hunter2"));
+    }
+}
+
+TEST(a_seal_and_a_mac_are_bound_to_their_key_and_path)
+{
+    zkr_key key = {{1}}, other = {{2}};
+    char *sealed, *again, *text, mac[ZKR__MAC_SIZE];
+    OK(zkr__key_seal(&key, "/a", "secret", &sealed));
+    OK(zkr__key_seal(&key, "/a", "secret", &again));
+    CHECK(strcmp(sealed, again) != 0);
+    OK(zkr__key_unseal(&key, "/a", sealed, &text));
+    CHECK(strcmp(text, "secret") == 0);
+    free(text);
+    EXPECT(zkr__key_unseal(&key, "/b", sealed, &text), ZKR_ECONFIG);
+    EXPECT(zkr__key_unseal(&other, "/a", sealed, &text), ZKR_ECONFIG);
+    for (size_t i = 0; sealed[i]; i++) {
+        memcpy(again, sealed, strlen(sealed) + 1);
+        again[i] = sealed[i] == '0' ? '1' : '0';
+        EXPECT(zkr__key_unseal(&key, "/a", again, &text), ZKR_ECONFIG);
+    }
+    free(sealed);
+    free(again);
+    OK(zkr__key_mac(&key, "job", "/a", "x", 1, mac));
+    CHECK(zkr__key_verify(&key, "job", "/a", "x", 1, mac));
+    CHECK(!zkr__key_verify(&key, "job", "/b", "x", 1, mac));
+    CHECK(!zkr__key_verify(&key, "other", "/a", "x", 1, mac));
+    CHECK(!zkr__key_verify(&key, "job", "/a", "y", 1, mac));
+    CHECK(!zkr__key_verify(&other, "job", "/a", "x", 1, mac));
+}
+
+TEST(the_back_off_doubles_up_to_a_minute)
+{
+    static const zkr_token_issue issue;
+    const int64_t waits[] = {1000, 2000, 4000, 8000, 16000, 32000, 60000};
+    struct zkr__state state = {0};
+    for (size_t i = 0; i < 100; i++) {
+        zkr__state_note_failure(&state, ZKR_EFAILED, &issue, "mine", NOW);
+        CHECK(zkr__state_wait_ms(&state, "other", false, NOW) == waits[i < 6 ? i : 6]);
+    }
+    CHECK(zkr__state_wait_ms(&state, "mine", true, NOW) == 0);
+    CHECK(zkr__state_wait_ms(&state, "mine", false, NOW + 60000) == 0);
+    /* A leader with a clock that is far behind must not prolong it. */
+    CHECK(zkr__state_wait_ms(&state, "mine", false, NOW - ZKR__HOUR_MS) == 0);
+}
+
+TEST(a_fault_of_one_node_holds_the_fleet_only_once_several_have_it)
+{
+    static const zkr_token_issue barred = {.only_this_node = true, .retry_after_ms = ZKR__HOUR_MS};
+    struct zkr__state state = {0};
+    for (int i = 0; i < 4; i++) {
+        CHECK(zkr__state_note_failure(&state, ZKR_EFAILED, &barred, "mine", NOW) == ZKR__HOUR_MS);
+        CHECK(zkr__state_wait_ms(&state, "mine", false, NOW) == (i < 3 ? 0 : 1000));
+    }
+}
+
+TEST(rejections_in_a_row_are_slowed_down)
+{
+    struct zkr__state state = {0};
+    for (int i = 0; i < 5; i++) {
+        CHECK(zkr__state_rejection_wait_ms(&state, NOW) == (i < 3 ? 0 : 1000 << (i - 3)));
+        zkr__state_note_rejection(&state, "token", NOW);
+    }
+    zkr__state_note_rejection(&state, "token", NOW + ZKR__HOUR_MS);
+    CHECK(zkr__state_rejection_wait_ms(&state, NOW + ZKR__HOUR_MS) == 0);
+}
+
+TEST(lifetimes_are_read_as_issuers_spell_them)
+{
+    const struct {
+        const char *spelling;
+        int64_t ms;
+    } cases[] = {{"60", 60000}, {"\"60\"", 60000}, {"1.5", 1500},
+                 {"null", 0},   {"0", 0},          {"1e300", ZKR__LIFETIME_MAX_MS},
+                 {"-1", -1},    {"\"soon\"", -1},  {"[]", -1}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char body[100];
+        struct zkr__outcome outcome = {0};
+        snprintf(body, sizeof body, "{\"access_token\":\"t\",\"expires_in\":%s}",
+                 cases[i].spelling);
+        int rc = zkr__reply_oauth2(200, body, &outcome);
+        CHECK((rc ? -1 : outcome.issue.lifetime_ms) == cases[i].ms);
+    }
+}
