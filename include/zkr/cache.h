@@ -48,7 +48,7 @@ typedef struct zkr_cache_load {
 
 /**
  * Calls zkr_cache_load_set() for each key that has a value. It runs on the caller's thread or, to
- * refresh ahead, on the cache's own. It must not ask the cache to load one of the same keys.
+ * refresh ahead, on the cache's own. It must not free the cache, or ask it for the same keys.
  * After a failure (see zkr_fail()) nothing is stored, and the caller gets its code.
  */
 typedef int (*zkr_cache_loader)(void *context, zkr_cache_load *const *loads, size_t count);

@@ -192,7 +192,7 @@ static int64_t do_chore(zkr_cache *cache, int64_t now)
     else if (reads_clock)
         zkr__cache_read_clock(cache, zkr__deadline_in(0), NULL);
     else
-        zkr__cache_sweep_if_due(cache);
+        zkr__cache_sweep_if_due(cache, zkr__deadline_in(0));
     zkr__lock(cache->object.client);
     return now;
 }

@@ -65,8 +65,8 @@ static size_t unescape(char *text)
     for (const char *at = text; *at; at++) {
         char byte = *at;
         if (byte == '%') {
-            const char *high = memchr(digits, *++at, 16);
-            const char *low = high ? memchr(digits, *++at, 16) : NULL;
+            const char *high = *++at ? strchr(digits, *at) : NULL;
+            const char *low = high && *++at ? strchr(digits, *at) : NULL;
             if (!low)
                 return SIZE_MAX;
             byte = (char)((high - digits) << 4 | (low - digits));

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FIRST_SWEEP_MS 250
+
 struct batch {
     zkr_cache *cache;
     const struct zkr__lookup *lookup;
@@ -174,9 +176,13 @@ static int load_open(struct batch *batch)
             unreserve(cache, batch->open[i]);
         unlock(batch->open[i]);
     }
-    /* Processes that end at once have no other chance to tidy up. */
-    if (!rc)
-        zkr__cache_sweep_if_due(cache);
+    zkr__lock(cache->object.client);
+    bool first = !rc && !cache->has_loaded;
+    cache->has_loaded |= first;
+    zkr__unlock(cache->object.client);
+    /* A process that ends before the cache's thread sweeps has no other chance to tidy up. */
+    if (first)
+        zkr__cache_sweep_if_due(cache, zkr__deadline_in(FIRST_SWEEP_MS));
     return rc;
 }
 

@@ -28,6 +28,8 @@ struct zkr_cache {
     bool clock_known;
     int64_t clock_offset_ms; /* from our clock to a time no earlier than ZooKeeper's */
     int64_t clock_due, sweep_due;
+    int64_t swept_clean_until; /* before then, another sweep is unlikely to make room */
+    bool has_loaded;
 
     pthread_t keeper;
     pthread_cond_t keeper_wakes;
@@ -77,7 +79,7 @@ int zkr__cache_lock(zkr_cache *cache, const char *name, int64_t timeout_ms, zkr_
 /* Keeps the last error. Takes NULL. */
 void zkr__cache_unlock(zkr_mutex *lock);
 /* Unless another client has just done so. */
-void zkr__cache_sweep_if_due(zkr_cache *cache);
+void zkr__cache_sweep_if_due(zkr_cache *cache, struct zkr__deadline deadline);
 
 /* load.c: reading, and loading what is missing. Locks: none. */
 struct zkr__lookup {

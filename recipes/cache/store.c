@@ -9,6 +9,7 @@
 #define CLOCK_SLOW (100 * ZKR__MS)
 #define CLOCK_TRIES 3
 #define SWEEP_BATCH 32
+#define CLEAN_FOR_MS 1000 /* so that a full cache is not read through for every refusal */
 
 static const char blank[] = ZKR__CACHE_BLANK;
 
@@ -113,25 +114,30 @@ void zkr__cache_unlock(zkr_mutex *lock)
     zkr_fail(ZKR_OK, "%s", cause);
 }
 
-static bool is_stopping(zkr_cache *cache)
+static bool must_stop(zkr_cache *cache, struct zkr__deadline deadline)
 {
     zkr__lock(cache->object.client);
     bool stopping = cache->stopping;
     zkr__unlock(cache->object.client);
-    return stopping;
+    return stopping || zkr__deadline_passed(deadline);
 }
 
-/* Leaves alone what is valid, is being loaded, or is not a record that we know. */
-static int remove_if_expired(zkr_cache *cache, const char *name, const zkr_data *data,
-                             int64_t now_ms, struct zkr__deadline deadline)
+/* 0 for a blank entry. What is not an entry that we know never expires. */
+static int64_t expiry_of(const char *name, const zkr_data *data)
 {
-    struct zkr__content *content = NULL;
-    bool keep = !data->bytes || strlen(name) >= ZKR__CACHE_NAME_SIZE ||
-                zkr__cache_decode(name, data->bytes, data->size, &data->stat, &content) ||
-                (content && content->expires_ms > now_ms);
+    struct zkr__content *content;
+    if (!data->bytes || strlen(name) >= ZKR__CACHE_NAME_SIZE ||
+        zkr__cache_decode(name, data->bytes, data->size, &data->stat, &content))
+        return INT64_MAX;
+    int64_t expires_ms = content ? content->expires_ms : 0;
     zkr__content_drop(content);
-    if (keep)
-        return ZKR_OK;
+    return expires_ms;
+}
+
+/* Unless it is being loaded, or has changed. */
+static int remove_entry(zkr_cache *cache, const char *name, const zkr_data *data,
+                        struct zkr__deadline deadline)
+{
     char path[ZKR__PATH_SIZE];
     zkr__cache_path(cache, "entries", name, path);
     zkr_client *client = cache->object.client;
@@ -152,25 +158,33 @@ static int sweep(zkr_cache *cache, struct zkr__deadline deadline)
 {
     char parent[ZKR__PATH_SIZE];
     zkr_names names = {0};
-    int64_t now_ms = 0;
+    int64_t now_ms = 0, began = zkr__now(), clean_for_ms = CLEAN_FOR_MS;
     zkr__cache_path(cache, "entries", NULL, parent);
     int rc = zkr__cache_read_clock(cache, deadline, &now_ms);
     if (!rc)
         rc = zkr_list(cache->object.client, parent, zkr__deadline_left(deadline), &names);
     snprintf(parent, sizeof parent, "%s/entries", cache->object.path);
-    for (size_t done = 0; !rc && done < names.count; done += SWEEP_BATCH) {
+    for (size_t done = 0; !rc && done < names.count && !must_stop(cache, deadline);
+         done += SWEEP_BATCH) {
         zkr_names batch = {names.items + done,
                            names.count - done < SWEEP_BATCH ? names.count - done : SWEEP_BATCH};
         struct zkr__result *results;
         struct zkr__wait wait;
         zkr__object_enter(&cache->object, &wait, zkr__deadline_left(deadline));
         rc = zkr__wait_leave(&wait, zkr__call_children(&wait, parent, &batch, &results));
-        for (size_t i = 0; !rc && i < batch.count; i++)
-            rc = remove_if_expired(cache, batch.items[i], &results[i].data, now_ms, deadline);
+        for (size_t i = 0; !rc && i < batch.count && !must_stop(cache, deadline); i++) {
+            int64_t left_ms = expiry_of(batch.items[i], &results[i].data) - now_ms;
+            if (left_ms > 0)
+                clean_for_ms = zkr__min(clean_for_ms, left_ms);
+            else
+                rc = remove_entry(cache, batch.items[i], &results[i].data, deadline);
+        }
         zkr__results_free(results, batch.count);
-        if (is_stopping(cache) || zkr__deadline_passed(deadline))
-            break;
     }
+    bool whole = !rc && !must_stop(cache, deadline);
+    zkr__lock(cache->object.client);
+    cache->swept_clean_until = whole ? began + clean_for_ms * ZKR__MS : 0;
+    zkr__unlock(cache->object.client);
     zkr_names_free(&names);
     return rc;
 }
@@ -197,20 +211,21 @@ static int read_own(zkr_cache *cache, const char *path, struct zkr__deadline dea
     return rc;
 }
 
-void zkr__cache_sweep_if_due(zkr_cache *cache)
+void zkr__cache_sweep_if_due(zkr_cache *cache, struct zkr__deadline deadline)
 {
     zkr_client *client = cache->object.client;
     char path[ZKR__PATH_SIZE];
     zkr__cache_path(cache, "swept", NULL, path);
     zkr_stat stat;
-    if (read_own(cache, path, zkr__deadline_in(0), &stat))
+    if (read_own(cache, path, deadline, &stat))
         return;
     zkr__lock(client);
     int64_t age_ms = zkr__now() / ZKR__MS + cache->clock_offset_ms - stat.modified_ms;
     zkr__unlock(client);
     if ((age_ms < 0 || age_ms >= cache->options.sweep_every_ms) &&
-        zkr_set(client, NULL, path, blank, strlen(blank), stat.version, 0) == ZKR_OK)
-        sweep(cache, zkr__deadline_in(0));
+        zkr_set(client, NULL, path, blank, strlen(blank), stat.version,
+                zkr__deadline_left(deadline)) == ZKR_OK)
+        sweep(cache, deadline);
 }
 
 /* Each creation also moves the parent's version on, so the count that it saw is exact. */
@@ -219,7 +234,10 @@ static int create(zkr_cache *cache, zkr_change entry, const zkr_guard *guard,
 {
     char parent[ZKR__PATH_SIZE];
     zkr__cache_path(cache, "entries", NULL, parent);
-    for (bool swept = false;;) {
+    zkr__lock(cache->object.client);
+    bool swept = zkr__now() < cache->swept_clean_until;
+    zkr__unlock(cache->object.client);
+    for (;;) {
         zkr_stat stat;
         int rc = read_own(cache, parent, deadline, &stat);
         if (rc)
@@ -256,6 +274,7 @@ int zkr__cache_write(zkr_cache *cache, const struct zkr__slot *slot, const zkr_g
     if (!guard && (!rc || rc == ZKR_EUNKNOWN)) {
         zkr__lock(client);
         zkr__local_forget(cache, slot->name);
+        cache->swept_clean_until = 0;
         zkr__unlock(client);
     }
     return rc == ZKR_EEXISTS || rc == ZKR_ENONODE ? ZKR_ECONFLICT : rc;

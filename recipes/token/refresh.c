@@ -53,18 +53,22 @@ int zkr__token_reset_state(zkr_token *token, bool adopt, struct zkr__deadline de
 {
     struct zkr__state state;
     int32_t version;
+    bool rekeyed = false;
     int rc;
     do {
         if ((rc = zkr__token_read_state(token, zkr__deadline_left(deadline), &state, &version)))
             return rc;
-        if ((rc = check_key(token, &state)) && adopt)
-            rc = zkr_cache_invalidate(token->cache, ZKR__TOKEN_KEY, ZKR_ANY_VERSION,
-                                      zkr__deadline_left(deadline));
+        if ((rc = check_key(token, &state)) && !adopt)
+            return zkr_fail(rc, "%s: %s", token->path, zkr_last_error());
+        rekeyed |= rc != ZKR_OK;
         memcpy(state.key, token->key_mac, sizeof state.key);
         zkr__state_clear_failures(&state);
-        if (!rc)
-            rc = write_state(token, NULL, &state, version, zkr__deadline_left(deadline));
+        rc = write_state(token, NULL, &state, version, zkr__deadline_left(deadline));
     } while (zkr__read_again(rc) && !zkr__deadline_passed(deadline));
+    /* In this order, no node with the old key can store a token afterwards. */
+    if (!rc && rekeyed)
+        rc = zkr_cache_invalidate(token->cache, ZKR__TOKEN_KEY, ZKR_ANY_VERSION,
+                                  zkr__deadline_left(deadline));
     return rc;
 }
 

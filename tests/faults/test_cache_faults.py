@@ -9,7 +9,7 @@ from support.waiting import now, until
 ACTOR = "tests/support/cache_actor"
 
 
-def test_a_value_is_stale_in_an_outage_and_is_not_served_past_its_expiry(zk, relay, new_actor, path):
+def test_a_value_is_stale_in_an_outage_and_is_not_served_past_its_expiry(relay, new_actor, path):
     actor = new_actor(relay.hosts, program=ACTOR)
     actor.ok("cache_put", path, 5000, 7)
     expired = now() + 5
@@ -22,7 +22,7 @@ def test_a_value_is_stale_in_an_outage_and_is_not_served_past_its_expiry(zk, rel
 
 
 @pytest.mark.parametrize("expire", [False, True], ids=["reconnect", "new-session"])
-def test_a_change_during_an_outage_is_seen_before_a_value_is_fresh(zk, relay, new_actor, path, expire):
+def test_a_missed_change_is_seen_before_a_value_is_fresh(zk, relay, new_actor, path, expire):
     writer = new_actor(zk.hosts, program=ACTOR)
     reader = new_actor(relay.hosts, program=ACTOR, timeout=3 if expire else 30)
     writer.ok("cache_put", path, 0, 1)
@@ -36,7 +36,7 @@ def test_a_change_during_an_outage_is_seen_before_a_value_is_fresh(zk, relay, ne
 
 
 def test_a_server_that_is_cut_off_from_the_quorum_makes_values_stale(new_ensemble, new_actor, path):
-    ensemble = new_ensemble(syncLimit=150).start()
+    ensemble = new_ensemble(syncLimit=150)
     follower = ensemble.followers()[0]
     actor = new_actor(follower.hosts, program=ACTOR, timeout=6)
     actor.ok("cache_put", path, 0, 7)
@@ -48,11 +48,11 @@ def test_a_server_that_is_cut_off_from_the_quorum_makes_values_stale(new_ensembl
     until(lambda: actor.ok("cache_peek", path, 20000) == 7, timeout=60)
 
 
-@pytest.mark.skipif(build.sanitized(), reason="faketime and the sanitizers intercept the same calls")
+@pytest.mark.skipif(build.sanitized(), reason="faketime clashes with the sanitizers")
 def test_expiry_does_not_depend_on_the_clocks_of_the_hosts(zkr, path):
     def cached(skew, ttl, word):
-        return zkr.output("faketime", "--exclude-monotonic", "-f", skew, "zkr", "cache", "--ttl", ttl,
-                          path + "/" + ttl, "echo", word)
+        return zkr.output("faketime", "--exclude-monotonic", "-f", skew, "zkr", "cache",
+                          "--ttl", ttl, path + "/" + ttl, "echo", word)
     assert cached("-365d", "1h", "first") == cached("+365d", "1h", "second") == "first\n"
     cached("+365d", "1s", "first")
     until(lambda: cached("-365d", "1s", "second") == "second\n")

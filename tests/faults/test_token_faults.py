@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.fleet import fleet as fleet  # noqa: F401
+from support.fleet import fleet_fixture  # noqa: F401
 from support.issuers import Reply
 from support.waiting import now, until
 
@@ -63,7 +63,7 @@ def test_the_refresher_renews_before_any_reader_has_to(fleet):
 
 
 def test_a_caller_on_a_lagging_server_does_not_refresh_again(fleet, new_ensemble):
-    ensemble = new_ensemble().start()
+    ensemble = new_ensemble()
     leader, behind = ensemble.leader(), ensemble.followers()[0]
     issuer = fleet.oauth2()
     first = fleet.get("-z", leader.hosts)

@@ -47,8 +47,8 @@ def test_a_failed_run_is_not_stored(zkr, path, ending, status):
 
 
 def test_a_run_that_was_asked_to_end_is_not_stored(zkr, path):
-    caller = zkr.start(*cache(path, "sh", "-c",
-                              "trap 'exit 0' TERM; echo half; touch began; while :; do sleep 0.05; done"))
+    script = "trap 'exit 0' TERM; echo half; touch began; while :; do sleep 0.05; done"
+    caller = zkr.start(*cache(path, "sh", "-c", script))
     until((zkr.folder / "began").exists)
     caller.terminate()
     caller.finish()
@@ -69,7 +69,8 @@ def test_expiry_refresh_and_invalidation(zkr, path):
 def test_statuses(zkr, relay, path):
     assert zkr.run("zkr", "cache", path, "true").returncode == 64
     assert zkr.run(*cache(path, "./absent")).returncode == 69
-    assert zkr.run("zkr", "cache", "--ttl=1h", "--max-runtime=0.1", path, "sleep", 60).returncode == 124
+    assert zkr.run("zkr", "cache", "--ttl=1h", "--max-runtime=0.1", path,
+                   "sleep", 60).returncode == 124
     relay.refuse()
     assert zkr.run("zkr", "-z", relay.hosts, "--connect-timeout=0.3",
                    *cache(path, "true")[1:]).returncode == 75

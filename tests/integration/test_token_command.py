@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support import build
-from support.fleet import fleet as fleet  # noqa: F401
+from support.fleet import fleet_fixture  # noqa: F401
 from support.issuers import SECRET, Reply
 from support.waiting import until
 

@@ -1,6 +1,7 @@
 """Each kind of token against its issuer."""
 import json
 import time
+from contextlib import suppress
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
@@ -8,9 +9,14 @@ import jwt
 import pytest
 
 from support import build, npm
-from support.fleet import fleet as fleet  # noqa: F401
+from support.fleet import fleet_fixture  # noqa: F401
 from support.issuers import SECRET, Google, Reply
 from support.waiting import until
+
+
+def read(file):
+    with suppress(FileNotFoundError):
+        return file.read_text()
 
 
 def make_key(fleet, algorithm, option):
@@ -67,7 +73,8 @@ def test_google_assertions_verify(fleet):
     (fleet.folder / "account.json").write_text(json.dumps({
         "type": "service_account", "client_email": "svc@project.example", "private_key_id": "k1",
         "private_key": (fleet.folder / "private.pem").read_text(), "token_uri": issuer.url}))
-    fleet.configure(kind="google", service_account_file="account.json", url=issuer.url, scope='a "b"')
+    fleet.configure(kind="google", service_account_file="account.json",
+                    url=issuer.url, scope='a "b"')
     assert issuer.valid(fleet.get())
     issued = issuer.claims["iat"]
     assert issuer.claims == {"iss": "svc@project.example", "scope": 'a "b"', "aud": issuer.url,
@@ -88,12 +95,12 @@ def test_wechat_quota_leaves_the_token_in_service_and_stops_all_calls(fleet):
     assert (fleet.get(), issuer.calls) == (second, 3)
 
 
-def test_wechat_readers_move_on_within_the_overlap(fleet):
+def test_wechat_nodes_move_on_when_a_token_is_retired(fleet):
     issuer = fleet.wechat(lifetime=600, file="token")
     issuer.overlap = 0
     fleet.start("serve")
     file = fleet.folder / "token"
-    first = until(lambda: file.exists() and file.read_text())
+    first = until(lambda: read(file))
     fleet.ok("refresh", "api")
     assert not issuer.valid(first) and issuer.valid(fleet.get())
     until(lambda: issuer.valid(file.read_text()))
@@ -118,6 +125,17 @@ def test_wechat_stable_token_is_forced_only_by_hand(fleet):
     assert (fleet.get(), issuer.calls, issuer.forced_quota) == (token, 2, 20)
     fleet.ok("refresh", "api")
     assert fleet.get() == issuer.stable != token and issuer.forced_quota == 19
+
+
+@pytest.mark.parametrize("stable", [False, True], ids=["classic", "stable"])
+def test_wechat_is_renewed_with_one_call_inside_the_overlap(fleet, stable):
+    issuer = fleet.wechat(lifetime=5, stable=stable, file="token")
+    issuer.overlap = 3
+    fleet.start("serve")
+    file = fleet.folder / "token"
+    until(lambda: len(issuer.expiry) >= 2)
+    assert issuer.calls == len(issuer.expiry)
+    until(lambda: read(file) in list(issuer.expiry)[1:])
 
 
 def test_a_ticket_replaces_the_token_that_wechat_refuses(fleet):

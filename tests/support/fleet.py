@@ -106,8 +106,8 @@ class Fleet:
                 if form.encode() in found]
 
 
-@pytest.fixture
-def fleet(zk, zkr, path):
+@pytest.fixture(name="fleet")
+def fleet_fixture(zk, zkr, path):
     zk.kazoo.ensure_path("/zkr")
     nodes = Fleet(zk, zkr, path)
     yield nodes
