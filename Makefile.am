@@ -30,3 +30,4 @@ include recipes/token/Makefile.inc
 include examples/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
+include recipes/schedule/Makefile.inc

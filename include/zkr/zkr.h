@@ -13,6 +13,7 @@
 #include <zkr/multilock.h>
 #include <zkr/mutex.h>
 #include <zkr/rwlock.h>
+#include <zkr/schedule.h>
 #include <zkr/semaphore.h>
 
 #endif
