@@ -4,8 +4,8 @@
  *
  * A timeout_ms bounds the wait for ZooKeeper and for another node's refresh. If the caller has to
  * call the issuer itself, that comes on top. A call that has spent a single-use refresh token does
- * not return until the successor is stored, or the client is interrupted or closed; so let
- * refreshes end, with zkr_token_free(), before zkr_client_interrupt() or zkr_client_close().
+ * not return until the successor is stored, even if the client is interrupted. Closing the client
+ * would lose it, so call zkr_token_free() before zkr_client_close().
  */
 #ifndef ZKR_TOKEN_H
 #define ZKR_TOKEN_H

@@ -40,6 +40,10 @@ check_PROGRAMS += examples/token
 examples_token_SOURCES = examples/token.c
 examples_token_LDADD = libzkr-jobs.la libzkr.la
 
+check_PROGRAMS += tests/support/token_actor
+tests_support_token_actor_SOURCES = tests/support/actor.c tests/support/actor_token.c
+tests_support_token_actor_LDADD = libzkr-jobs.la libzkr.la
+
 check_PROGRAMS += tests/unit/token_rules_test
 tests_unit_token_rules_test_SOURCES = tests/unit/token_rules_test.c
 tests_unit_token_rules_test_LDADD = libsuite.la libjobs.la libzkr.la

@@ -64,14 +64,15 @@ static int try_replace(zkr_token *token, const struct link *link, const char *ma
                        const char *record)
 {
     zkr_data now;
-    int rc = zkr_get(token->client, token->chain_path, 0, &now);
+    int rc = zkr_get(token->client, token->chain_path, ZKR_UNINTERRUPTED, &now);
     /* The old record counts too: a mark whose outcome is unknown may be yet to arrive. */
     if (!rc &&
         (strcmp(now.bytes, link->stored.bytes) == 0 || (mark && strcmp(now.bytes, mark) == 0)))
         rc = zkr_set(token->client, NULL, token->chain_path, record, strlen(record),
-                     now.stat.version, 0);
+                     now.stat.version, ZKR_UNINTERRUPTED);
     else if (rc == ZKR_ENONODE)
-        rc = zkr_set(token->client, NULL, token->chain_path, record, strlen(record), ZKR_ABSENT, 0);
+        rc = zkr_set(token->client, NULL, token->chain_path, record, strlen(record), ZKR_ABSENT,
+                     ZKR_UNINTERRUPTED);
     zkr_data_free(&now);
     return rc;
 }

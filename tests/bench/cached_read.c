@@ -1,5 +1,6 @@
 /* Prints the CPU nanoseconds of one read, for each way to read, a line for each round. */
-#include <stdio.h>
+#include "tests/support/must.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -42,14 +43,6 @@ static int read_znode(void)
     int rc = zkr_get(client, "/bench/plain", 10000, &data);
     zkr_data_free(&data);
     return rc;
-}
-
-static void must(int rc)
-{
-    if (rc) {
-        fprintf(stderr, "%s\n", zkr_last_error());
-        exit(1);
-    }
 }
 
 static double cpu_ns(void)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.fleet import fleet_fixture  # noqa: F401
-from support.issuers import Reply
+from support.issuers import SECRET, Reply
 from support.waiting import now, until
 
 SHORT = "--session-timeout=3s"
@@ -66,13 +66,16 @@ def test_a_caller_on_a_lagging_server_does_not_refresh_again(fleet, new_ensemble
     ensemble = new_ensemble()
     leader, behind = ensemble.leader(), ensemble.followers()[0]
     issuer = fleet.oauth2()
-    first = fleet.get("-z", leader.hosts)
+    issuer.script = [Reply(200, {"access_token": "brief", "expires_in": 3})]
+    fleet.get("-z", leader.hosts)
+    until(lambda: fleet.status("-z", leader.hosts)["left_ms"] == 0)
+    # It connects and waits for its input. Then, like get, it first makes sure of a token.
     late = fleet.start("reject", "api", "-z", behind.hosts, "--session-timeout=60s")
     until(lambda: "sid=" in behind.ask("cons"), "the late caller's session")
     for relay in ensemble.relays_of(behind):
-        relay.delay = 0.1
-    fleet.ok("reject", "api", "-z", leader.hosts, input=first)
-    late.tell(first)
+        relay.delay = 0.2
+    fleet.get("-z", leader.hosts)
+    late.tell("brief")
     assert late.finish(120) == 0 and issuer.calls == 2
 
 
@@ -169,6 +172,18 @@ def test_a_shutdown_waits_for_the_successor(fleet, command):
     process.finish()
     fleet.ok("refresh", "api")
     assert not issuer.revoked
+
+
+def test_an_interrupted_client_still_stores_the_successor(fleet, zk, new_actor):
+    issuer = fleet.rotating()
+    issuer.gate.clear()
+    actor = new_actor(zk.hosts, program="tests/support/token_actor", env={"CLIENT_SECRET": SECRET})
+    actor.ok("stand", fleet.path + "/api", 200000, issuer.url)
+    until(lambda: issuer.calls == 1)
+    actor.ok("interrupt")
+    issuer.gate.set()
+    assert actor.process.finish() == 0
+    assert issuer.valid(fleet.get()) and not issuer.revoked
 
 
 @pytest.mark.parametrize("reply,state", [

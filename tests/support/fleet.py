@@ -72,8 +72,8 @@ class Fleet:
     def start(self, *words):
         return self.procs.start("zkr-token", *words)
 
-    def status(self):
-        return json.loads(self.ok("status", "--json", "api"))[0]
+    def status(self, *words):
+        return json.loads(self.ok("status", "--json", "api", *words))[0]
 
     def await_lock_queue(self, count):
         lock = self.path + "/api/cache/locks/=token"
