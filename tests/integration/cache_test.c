@@ -298,12 +298,12 @@ TEST(other_nodes_hear_of_changes)
     atomic_int calls = 0;
     zkr_watch *watch;
     OK(zkr_cache_watch(reader.cache, KEY("k"), count_call, &calls, &watch));
-    UNTIL(calls == 1);
+    UNTIL(atomic_load(&calls) == 1);
     const char *const texts[] = {"one", "two", NULL};
     for (int i = 0; i < 3; i++) {
         OK(texts[i] ? put(writer, "k", texts[i], 0)
                     : zkr_cache_invalidate(writer.cache, KEY("k"), ZKR_ANY_VERSION, PATIENCE_MS));
-        UNTIL(calls == i + 2);
+        UNTIL(atomic_load(&calls) == i + 2);
         CHECK(peeks(reader, "k", texts[i]));
     }
     zkr_watch_free(watch);
