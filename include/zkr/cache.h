@@ -27,7 +27,7 @@ typedef struct zkr_cache_key {
 typedef struct zkr_cache_value {
     const char *bytes; /**< Followed by a NUL that size does not count. NULL if there is none. */
     size_t size;
-    int64_t version;    /**< Higher after each write. 0 for a result that was not stored. */
+    int64_t version;    /**< Higher after each write. 0, with the times, if it is not stored. */
     int64_t expires_ms; /**< On ZooKeeper's clock, since the epoch. */
     int64_t left_ms;    /**< Until then. */
     bool stale;         /**< The quorum is out of touch, so it may have been changed since. */
@@ -48,7 +48,7 @@ typedef struct zkr_cache_load {
 
 /**
  * Calls zkr_cache_load_set() for each key that has a value. It runs on the caller's thread or, to
- * refresh ahead, on the cache's own. It must not ask the cache to load one of the same keys.
+ * refresh ahead, on the cache's own. It must not free the cache, or ask it for the same keys.
  * After a failure (see zkr_fail()) nothing is stored, and the caller gets its code.
  */
 typedef int (*zkr_cache_loader)(void *context, zkr_cache_load *const *loads, size_t count);

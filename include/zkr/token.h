@@ -4,8 +4,8 @@
  *
  * A timeout_ms bounds the wait for ZooKeeper and for another node's refresh. If the caller has to
  * call the issuer itself, that comes on top. A call that has spent a single-use refresh token does
- * not return until the successor is stored, or the client is interrupted or closed; so let
- * refreshes end, with zkr_token_free(), before zkr_client_interrupt() or zkr_client_close().
+ * not return until the successor is stored, even if the client is interrupted. Closing the client
+ * would lose it, so call zkr_token_free() before zkr_client_close().
  */
 #ifndef ZKR_TOKEN_H
 #define ZKR_TOKEN_H
@@ -115,7 +115,7 @@ ZKR_API int zkr_token_adopt_key(zkr_token *token, int64_t timeout_ms);
 /** Stand as refresher until zkr_token_free(): while elected, a thread renews ahead of expiry. */
 ZKR_API int zkr_token_stand(zkr_token *token);
 
-/** value is valid during the call, which is on the client's callback thread. */
+/** Runs on the token's own thread, and must not free it. value is valid during the call. */
 typedef void (*zkr_token_fn)(void *context, const zkr_token_value *value);
 
 /** Hear of the present token and of each new one. A token has one listener, set once. */

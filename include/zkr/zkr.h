@@ -2,11 +2,8 @@
 #ifndef ZKR_H
 #define ZKR_H
 
-<<<<<<< HEAD
-#include <zkr/cache.h>
-=======
 #include <zkr/barrier.h>
->>>>>>> main
+#include <zkr/cache.h>
 #include <zkr/client.h>
 #include <zkr/counter.h>
 #include <zkr/data.h>
