@@ -23,7 +23,7 @@ typedef struct zkr_push_provider_options {
     const char *app;       /**< APNs: the topic. Huawei: the app id. FCM: the project. */
     const char *push_type; /**< APNs. Default "alert". */
     int priority;          /**< APNs. Default 10, and 5 for "background". */
-    int concurrency;       /**< Requests at once for each shard, up to 500. Default: the driver's. */
+    int concurrency; /**< Requests at once for each shard, up to 500. Default: the driver's. */
     int64_t request_timeout_ms; /**< Default 30 s. */
     void *context;              /**< For your own driver. */
 } zkr_push_provider_options;
@@ -79,10 +79,10 @@ typedef struct zkr_push_outcome {
 } zkr_push_outcome;
 
 struct zkr_push_driver {
-    const char *url;  /**< The default, or NULL. */
-    size_t batch_max; /**< Default 1. */
-    int concurrency;  /**< Default 32. */
-    bool http2;       /**< The service multiplexes, so one connection serves a shard. */
+    const char *url;    /**< The default, or NULL. */
+    size_t batch_max;   /**< Default 1. */
+    int concurrency;    /**< Default 32. */
+    bool http2;         /**< The service multiplexes, so one connection serves a shard. */
     bool authenticates; /**< A worker needs a token or a certificate for it. */
     /** May be NULL. Refuses options with zkr_fail(ZKR_ECONFIG, ...). */
     int (*check)(const zkr_push_provider_options *options);

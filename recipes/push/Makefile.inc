@@ -1,6 +1,7 @@
 pkginclude_HEADERS += include/zkr/push.h include/zkr/push_provider.h
 
 libjobs_la_SOURCES += \
+	lib/system.c \
 	recipes/push/apns.c \
 	recipes/push/audience.c \
 	recipes/push/audience.h \
@@ -67,3 +68,38 @@ zkr_push_SOURCES = \
 	tools/push/wait.c \
 	tools/push/worker.c
 zkr_push_LDADD = libtokensetup.la libcli.la libzkr-jobs.la libzkr.la $(CSV_LIBS)
+
+dist_man_MANS += docs/man/zkr-push.1
+EXTRA_DIST += examples/demo-push.sh
+
+noinst_PROGRAMS += examples/push
+examples_push_SOURCES = examples/push.c
+examples_push_LDADD = libzkr-jobs.la libzkr.la
+
+check_PROGRAMS += tests/support/push_database
+tests_support_push_database_SOURCES = tests/support/push_database.c
+tests_support_push_database_LDADD = libzkr-jobs.la libzkr.la
+
+check_PROGRAMS += tests/unit/push_rules_test
+tests_unit_push_rules_test_SOURCES = tests/unit/push_rules_test.c
+tests_unit_push_rules_test_LDADD = libsuite.la libjobs.la libzkr.la
+
+check_PROGRAMS += tests/fuzz/push_rows_fuzz
+tests_fuzz_push_rows_fuzz_SOURCES = tests/fuzz/push_rows_fuzz.c
+tests_fuzz_push_rows_fuzz_LDADD = $(FUZZ_DRIVER) libjobs.la libzkr.la
+tests_fuzz_push_rows_fuzz_LDFLAGS = $(FUZZ_FLAGS)
+
+check_PROGRAMS += tests/fuzz/push_job_fuzz
+tests_fuzz_push_job_fuzz_SOURCES = tests/fuzz/push_job_fuzz.c
+tests_fuzz_push_job_fuzz_LDADD = $(FUZZ_DRIVER) libjobs.la libzkr.la
+tests_fuzz_push_job_fuzz_LDFLAGS = $(FUZZ_FLAGS)
+
+check_PROGRAMS += tests/fuzz/push_record_fuzz
+tests_fuzz_push_record_fuzz_SOURCES = tests/fuzz/push_record_fuzz.c
+tests_fuzz_push_record_fuzz_LDADD = $(FUZZ_DRIVER) libjobs.la libzkr.la
+tests_fuzz_push_record_fuzz_LDFLAGS = $(FUZZ_FLAGS)
+
+check_PROGRAMS += tests/fuzz/push_reply_fuzz
+tests_fuzz_push_reply_fuzz_SOURCES = tests/fuzz/push_reply_fuzz.c
+tests_fuzz_push_reply_fuzz_LDADD = $(FUZZ_DRIVER) libjobs.la libzkr.la
+tests_fuzz_push_reply_fuzz_LDFLAGS = $(FUZZ_FLAGS)

@@ -44,7 +44,9 @@ static int prepare(const zkr_push_batch *batch, zkr_push_request *request)
         return zkr_fail(ZKR_EINVAL, "a device's token is not hexadecimal");
     char priority[16], expiration[24];
     snprintf(priority, sizeof priority, "%d",
-             options->priority ? options->priority : is_type(options, "background") ? 5 : 10);
+             options->priority                ? options->priority
+             : is_type(options, "background") ? 5
+                                              : 10);
     snprintf(expiration, sizeof expiration, "%lld", (long long)(batch->expires_ms / 1000));
     zkr_push_request_path(request, "/3/device/", token);
     zkr_push_request_header(request, "apns-topic", options->app);
@@ -79,6 +81,10 @@ static void judge(const zkr_push_batch *batch, int status, const char *body,
     cJSON_Delete(reply);
 }
 
-const zkr_push_driver zkr__apns_driver = {.url = "https://api.push.apple.com", .concurrency = 250,
-                                          .http2 = true, .authenticates = true, .check = check,
-                                          .prepare = prepare, .judge = judge};
+const zkr_push_driver zkr__apns_driver = {.url = "https://api.push.apple.com",
+                                          .concurrency = 250,
+                                          .http2 = true,
+                                          .authenticates = true,
+                                          .check = check,
+                                          .prepare = prepare,
+                                          .judge = judge};

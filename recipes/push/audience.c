@@ -183,8 +183,10 @@ int zkr_push_emit(zkr_push_sink *sink, const zkr_push_device *device)
         return sink->rc;
     if (device->row <= sink->position || device->row < sink->span.first ||
         device->row > sink->span.last)
-        return sink->rc = zkr_fail(ZKR_EFORMAT, "the key %lld is out of order, or outside the "
-                                   "range that was asked for", (long long)device->row);
+        return sink->rc = zkr_fail(ZKR_EFORMAT,
+                                   "the key %lld is out of order, or outside the "
+                                   "range that was asked for",
+                                   (long long)device->row);
     sink->position = device->row;
     char key[32];
     snprintf(key, sizeof key, "%lld {", (long long)device->row);

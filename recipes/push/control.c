@@ -75,18 +75,20 @@ struct order {
     int64_t now_ms;
 };
 
-static int obey(void *context, struct zkr__state *state, struct zkr__writes *writes)
+static int obey(void *context, struct zkr__progress *state, struct zkr__writes *writes)
 {
     const struct order *order = context;
     const struct zkr__job *job = order->job;
     bool resumes = order->wanted == ZKR_PUSH_RUNNING;
     if (state->phase == order->wanted || (resumes && state->phase == ZKR_PUSH_SCHEDULED))
         return ZKR__UNCHANGED;
-    bool can_go_on = state->phase == ZKR_PUSH_FAILED && zkr__state_has_work(state) &&
+    bool can_go_on = state->phase == ZKR_PUSH_FAILED && zkr__progress_has_work(state) &&
                      order->now_ms < job->expires_ms && order->wanted != ZKR_PUSH_PAUSED;
-    if (zkr__state_has_ended(state) && !can_go_on)
-        return zkr_fail(ZKR_ESTATE, "%s is over (%s); to send it again, submit it under another "
-                        "name", job->id, zkr_push_state_name(state->phase));
+    if (zkr__progress_has_ended(state) && !can_go_on)
+        return zkr_fail(ZKR_ESTATE,
+                        "%s is over (%s); to send it again, submit it under another "
+                        "name",
+                        job->id, zkr_push_state_name(state->phase));
     state->phase = resumes && !state->started_ms ? ZKR_PUSH_SCHEDULED : order->wanted;
     state->ended_ms = order->wanted == ZKR_PUSH_CANCELLED ? order->now_ms : 0;
     state->troubled_since_ms = 0;

@@ -16,8 +16,10 @@ static int check_payload(const char *payload)
     int rc = message ? ZKR_OK : zkr__no_memory();
     for (size_t i = 0; i < ZKR__COUNT(targets); i++)
         if (cJSON_GetObjectItem(message, targets[i]))
-            rc = zkr_fail(ZKR_EFORMAT, "an FCM payload is the inside of a message, and must not "
-                          "have \"%s\"", targets[i]);
+            rc = zkr_fail(ZKR_EFORMAT,
+                          "an FCM payload is the inside of a message, and must not "
+                          "have \"%s\"",
+                          targets[i]);
     cJSON_ArrayForEach (item, data)
         if (!cJSON_IsString(item))
             rc = zkr_fail(ZKR_EFORMAT, "the values in an FCM payload's \"data\" must be strings");
@@ -76,11 +78,17 @@ static void judge(const zkr_push_batch *batch, int status, const char *body,
                 cJSON_GetArrayItem(cJSON_GetObjectItem(detail, "fieldViolations"), 0), "field");
     }
     zkr__driver_rule(outcome, classify(batch, status, code, field), status,
-                     field ? field : code ? code : zkr__record_string(error, "status"));
+                     field  ? field
+                     : code ? code
+                            : zkr__record_string(error, "status"));
     outcome->wait_ms = status == 429 ? QUOTA_WINDOW_MS : 0;
     cJSON_Delete(reply);
 }
 
-const zkr_push_driver zkr__fcm_driver = {.url = "https://fcm.googleapis.com", .concurrency = 100,
-                                         .http2 = true, .authenticates = true, .check = check,
-                                         .prepare = prepare, .judge = judge};
+const zkr_push_driver zkr__fcm_driver = {.url = "https://fcm.googleapis.com",
+                                         .concurrency = 100,
+                                         .http2 = true,
+                                         .authenticates = true,
+                                         .check = check,
+                                         .prepare = prepare,
+                                         .judge = judge};

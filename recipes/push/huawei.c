@@ -63,10 +63,11 @@ static void judge(const zkr_push_batch *batch, int status, const char *body,
 {
     cJSON *reply = cJSON_Parse(body);
     const char *code = zkr__record_string(reply, "code");
-    zkr_push_verdict verdict = status == 503 ? ZKR_VERDICT_THROTTLED : zkr__driver_by_status(status);
+    zkr_push_verdict verdict =
+        status == 503 ? ZKR_VERDICT_THROTTLED : zkr__driver_by_status(status);
     if (code && status < 500 && status != 429)
-        verdict = strcmp(code, TOO_LARGE) == 0 ? zkr__driver_blame_payload(batch)
-                                               : ZKR_VERDICT_FAIL_JOB;
+        verdict =
+            strcmp(code, TOO_LARGE) == 0 ? zkr__driver_blame_payload(batch) : ZKR_VERDICT_FAIL_JOB;
     for (size_t i = 0; code && i < ZKR__COUNT(codes); i++)
         if (strcmp(code, codes[i].code) == 0 &&
             (status != 503 || codes[i].verdict != ZKR_VERDICT_RETRY))
@@ -78,5 +79,8 @@ static void judge(const zkr_push_batch *batch, int status, const char *body,
 }
 
 const zkr_push_driver zkr__huawei_driver = {.url = "https://push-api.cloud.huawei.com",
-                                            .batch_max = ZKR_PUSH_BATCH_MAX, .authenticates = true,
-                                            .check = check, .prepare = prepare, .judge = judge};
+                                            .batch_max = ZKR_PUSH_BATCH_MAX,
+                                            .authenticates = true,
+                                            .check = check,
+                                            .prepare = prepare,
+                                            .judge = judge};

@@ -11,12 +11,12 @@
 #define YEAR_MS (366 * ZKR__DAY_MS)
 
 static const char *const job_keys[] = {
-    "name",       "description", "type",        "provider",   "audience",   "source",
-    "cast",       "users",       "regions",     "region_groups", "filter",  "test_users",
-    "payload",    "template",    "payloads",    "payload_url", "cache_keys", "collapse_id",
-    "start_at",   "start_in",    "expires_at",  "expires_in", "daily",      "time_zone",
-    "period",     "max_delay",   "rate",        "attempts",   "retry_after", "patience",
-    "keep",       "shard_rows",  NULL};
+    "name",     "description", "type",       "provider",      "audience",    "source",
+    "cast",     "users",       "regions",    "region_groups", "filter",      "test_users",
+    "payload",  "template",    "payloads",   "payload_url",   "cache_keys",  "collapse_id",
+    "start_at", "start_in",    "expires_at", "expires_in",    "daily",       "time_zone",
+    "period",   "max_delay",   "rate",       "attempts",      "retry_after", "patience",
+    "keep",     "shard_rows",  NULL};
 static const char *const filter_keys[] = {"product",    "min_version", "max_version", "channels",
                                           "attributes", "providers",   "predicate",   NULL};
 static const char *const daily_keys[] = {"at", "days", NULL};
@@ -107,8 +107,10 @@ static int64_t read_duration(struct reader *reader, const char *key, int64_t ms,
     snprintf(number, sizeof number, "%.3f", item->valuedouble);
     const char *text = cJSON_IsNumber(item) ? number : cJSON_GetStringValue(item);
     if (!text || zkr_duration_parse(text, &ms) || ms < 1 || ms > longest)
-        refuse(reader, key, "a duration such as \"30s\" or \"2h\", above 0 and up to %lldd, is "
-               "expected", (long long)(longest / ZKR__DAY_MS));
+        refuse(reader, key,
+               "a duration such as \"30s\" or \"2h\", above 0 and up to %lldd, is "
+               "expected",
+               (long long)(longest / ZKR__DAY_MS));
     return ms;
 }
 
@@ -299,8 +301,10 @@ static void read_fetching(struct reader *reader)
         if (strcmp(blank.field, "provider") != 0)
             need(reader, blank.field);
         if (keys && !is_cache_key(job, blank.field))
-            refuse(reader, "cache_keys", "payload_url is filled with %s, so that must be a key "
-                   "too, or users would share a payload that is not theirs", blank.field);
+            refuse(reader, "cache_keys",
+                   "payload_url is filled with %s, so that must be a key "
+                   "too, or users would share a payload that is not theirs",
+                   blank.field);
     }
 }
 
@@ -335,7 +339,8 @@ static int64_t read_instant(struct reader *reader, const char *key)
     const char *text = read_string(reader, reader->job->spec, key, ZKR_LABEL_MAX);
     int64_t instant_ms = 0;
     if (text && !reader->rc && !zkr__when_instant(text, reader->job->daily.zone, &instant_ms))
-        refuse(reader, key, "a time such as \"2026-03-31 07:05\" or \"2026-03-31T07:05:00+02:00\" "
+        refuse(reader, key,
+               "a time such as \"2026-03-31 07:05\" or \"2026-03-31T07:05:00+02:00\" "
                "is expected");
     return instant_ms;
 }
@@ -388,7 +393,8 @@ static void make_id(struct reader *reader, const char *name, char id[ZKR_PUSH_ID
 {
     size_t length = strnlen(name, ID_STEM_MAX);
     for (size_t i = 0; i < length; i++)
-        id[i] = (char)(strchr(ID_LETTERS, name[i]) && (i || !strchr(".-", name[i])) ? name[i] : '_');
+        id[i] =
+            (char)(strchr(ID_LETTERS, name[i]) && (i || !strchr(".-", name[i])) ? name[i] : '_');
     id[length] = '\0';
     int64_t digest[ZKR__DIGEST_PARTS];
     if (!zkr__digest(name, strlen(name), digest))
@@ -467,8 +473,10 @@ int zkr__job_parse(zkr_push *push, const char *text, struct zkr__job **out)
     *out = NULL;
     size_t size = strlen(text);
     if (size > ZKR_PUSH_JOB_MAX)
-        return zkr_fail(ZKR_ELIMIT, "the job is larger than %d bytes; put a long list of users in "
-                        "an audience of its own", ZKR_PUSH_JOB_MAX);
+        return zkr_fail(ZKR_ELIMIT,
+                        "the job is larger than %d bytes; put a long list of users in "
+                        "an audience of its own",
+                        ZKR_PUSH_JOB_MAX);
     if (!zkr__is_utf8(text, size) || strstr(text, "\\u0000"))
         return zkr_fail(ZKR_EFORMAT, "the job is not UTF-8, or has \\u0000; save it as UTF-8");
     const char *end = text;

@@ -15,7 +15,8 @@ static void set_run(struct zkr__job *job, int64_t start_ms, int64_t usual_life_m
     job->expires_ms = start_ms + (job->expires_in_ms ? job->expires_in_ms : usual_life_ms);
     if (job->expires_at_ms)
         job->expires_ms = job->expires_at_ms;
-    job->until_ms = zkr__min(start_ms - start_ms % ZKR__MINUTE_MS + job->period_ms, job->expires_ms);
+    job->until_ms =
+        zkr__min(start_ms - start_ms % ZKR__MINUTE_MS + job->period_ms, job->expires_ms);
 }
 
 int zkr__job_set_times(struct zkr__job *job, int64_t now_ms)

@@ -26,15 +26,15 @@ int zkr__jobs_load(zkr_push *push, const char *id, int64_t timeout_ms, struct zk
 }
 
 int zkr__jobs_load_state(zkr_push *push, const struct zkr__job *job, int64_t timeout_ms,
-                         struct zkr__state *out)
+                         struct zkr__progress *out)
 {
     cJSON *record;
     zkr_stat stat;
-    *out = (struct zkr__state){0};
+    *out = (struct zkr__progress){0};
     int rc = zkr__store_read(push, zkr__place(push, "jobs/%s/state", job->id), ZKR__OWN_SERIAL,
                              timeout_ms, &record, &stat);
     if (!rc)
-        rc = stat.created_zxid == job->serial ? zkr__state_decode(record, out) : ZKR_ENONODE;
+        rc = stat.created_zxid == job->serial ? zkr__progress_decode(record, out) : ZKR_ENONODE;
     out->version = stat.version;
     cJSON_Delete(record);
     return rc == ZKR_ENONODE ? no_such_job(job->id) : rc;
@@ -76,8 +76,10 @@ static int check_room(zkr_push *push, const char *folder, int limit, int64_t tim
     int count = data.stat.children;
     zkr_data_free(&data);
     if (count >= limit)
-        return zkr_fail(ZKR_ELIMIT, "%s/%s holds %d jobs, which is the limit; cancel some, or give "
-                        "jobs a shorter \"keep\"", push->options.path, folder, count);
+        return zkr_fail(ZKR_ELIMIT,
+                        "%s/%s holds %d jobs, which is the limit; cancel some, or give "
+                        "jobs a shorter \"keep\"",
+                        push->options.path, folder, count);
     return rc == ZKR_ENONODE ? ZKR_OK : rc;
 }
 
@@ -102,17 +104,17 @@ int zkr__jobs_add(struct zkr__writes *writes, struct zkr__job *job, int64_t time
     if (rc)
         return rc;
     zkr__writes_record(writes, place, job->serial, 0, zkr__job_encode(job));
-    zkr__jobs_put_state(writes, job, &(struct zkr__state){.phase = ZKR_PUSH_SCHEDULED});
+    zkr__jobs_put_state(writes, job, &(struct zkr__progress){.phase = ZKR_PUSH_SCHEDULED});
     zkr__writes_add(writes, ZKR_CHANGE_SET, zkr__place(push, "active/%s", job->id),
                     ZKR_ANY_VERSION);
     return ZKR_OK;
 }
 
 void zkr__jobs_put_state(struct zkr__writes *writes, const struct zkr__job *job,
-                         const struct zkr__state *state)
+                         const struct zkr__progress *state)
 {
     zkr__writes_record(writes, zkr__place(writes->push, "jobs/%s/state", job->id), job->serial,
-                       state->version, zkr__state_encode(state));
+                       state->version, zkr__progress_encode(state));
 }
 
 int zkr__jobs_edit(zkr_push *push, const struct zkr__job *job, const zkr_guard *guard,
@@ -120,7 +122,7 @@ int zkr__jobs_edit(zkr_push *push, const struct zkr__job *job, const zkr_guard *
 {
     for (int tries = 1;; tries++) {
         struct zkr__writes writes = {.push = push};
-        struct zkr__state state;
+        struct zkr__progress state;
         int rc = zkr__jobs_load_state(push, job, timeout_ms, &state);
         if (!rc && !(rc = edit(context, &state, &writes))) {
             zkr__jobs_put_state(&writes, job, &state);
@@ -133,12 +135,12 @@ int zkr__jobs_edit(zkr_push *push, const struct zkr__job *job, const zkr_guard *
     }
 }
 
-bool zkr__state_has_ended(const struct zkr__state *state)
+bool zkr__progress_has_ended(const struct zkr__progress *state)
 {
     return state->phase >= ZKR_PUSH_FINISHED;
 }
 
-bool zkr__state_has_work(const struct zkr__state *state)
+bool zkr__progress_has_work(const struct zkr__progress *state)
 {
     for (size_t i = 0; i < state->shard_count; i++)
         if (state->wake_ms[i] != ZKR__NEVER)
@@ -146,10 +148,10 @@ bool zkr__state_has_work(const struct zkr__state *state)
     return !state->started_ms;
 }
 
-void zkr__state_end(struct zkr__state *state, zkr_push_state phase, int64_t now_ms,
-                    const char *problem)
+void zkr__progress_end(struct zkr__progress *state, zkr_push_state phase, int64_t now_ms,
+                       const char *problem)
 {
-    if (zkr__state_has_ended(state))
+    if (zkr__progress_has_ended(state))
         return;
     state->phase = phase;
     state->ended_ms = now_ms;
@@ -158,31 +160,31 @@ void zkr__state_end(struct zkr__state *state, zkr_push_state phase, int64_t now_
         snprintf(state->problem, sizeof state->problem, "%s", problem);
 }
 
-void zkr__state_conclude(struct zkr__state *state, const struct zkr__job *job, int64_t now_ms)
+void zkr__progress_conclude(struct zkr__progress *state, const struct zkr__job *job, int64_t now_ms)
 {
     zkr_push_counts *counts = &state->counts;
-    if (zkr__state_has_ended(state) || zkr__state_has_work(state))
+    if (zkr__progress_has_ended(state) || zkr__progress_has_work(state))
         return;
     if (job->source) /* whose devices came and went */
         counts->total = counts->sent + counts->dead + counts->failed;
     char problem[ZKR__PROBLEM_SIZE];
     snprintf(problem, sizeof problem, "no notification was accepted: %.470s", state->problem);
     if (counts->failed && !counts->sent)
-        zkr__state_end(state, ZKR_PUSH_FAILED, now_ms, problem);
+        zkr__progress_end(state, ZKR_PUSH_FAILED, now_ms, problem);
     else
-        zkr__state_end(state, ZKR_PUSH_FINISHED, now_ms, counts->failed ? NULL : "");
+        zkr__progress_end(state, ZKR_PUSH_FINISHED, now_ms, counts->failed ? NULL : "");
 }
 
-void zkr__state_trouble(struct zkr__state *state, const struct zkr__job *job, int64_t now_ms,
-                        const char *problem)
+void zkr__progress_trouble(struct zkr__progress *state, const struct zkr__job *job, int64_t now_ms,
+                           const char *problem)
 {
     char host[65] = "";
-    if (zkr__state_has_ended(state))
+    if (zkr__progress_has_ended(state))
         return;
     gethostname(host, sizeof host - 1);
     snprintf(state->problem, sizeof state->problem, "on %s: %.440s", host, problem);
     if (!state->troubled_since_ms)
         state->troubled_since_ms = now_ms;
     if (now_ms - state->troubled_since_ms >= job->patience_ms)
-        zkr__state_end(state, ZKR_PUSH_FAILED, now_ms, NULL);
+        zkr__progress_end(state, ZKR_PUSH_FAILED, now_ms, NULL);
 }

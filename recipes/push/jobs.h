@@ -10,7 +10,7 @@
 int zkr__jobs_load(zkr_push *push, const char *id, int64_t timeout_ms, struct zkr__job **out);
 /* Free wake_ms whatever the result. */
 int zkr__jobs_load_state(zkr_push *push, const struct zkr__job *job, int64_t timeout_ms,
-                         struct zkr__state *out);
+                         struct zkr__progress *out);
 int zkr__jobs_load_plan(zkr_push *push, const struct zkr__job *job, int64_t timeout_ms,
                         struct zkr__plan *out);
 /* A missing record is an empty list at the version ZKR_ABSENT. The caller frees *out. */
@@ -28,21 +28,22 @@ int zkr__jobs_add(struct zkr__writes *writes, struct zkr__job *job, int64_t time
  * Edits a fresh state, and may add writes to go with it. It can run again after a write whose
  * outcome is unknown. ZKR__UNCHANGED writes nothing.
  */
-typedef int zkr__edit_fn(void *context, struct zkr__state *state, struct zkr__writes *writes);
+typedef int zkr__edit_fn(void *context, struct zkr__progress *state, struct zkr__writes *writes);
 int zkr__jobs_edit(zkr_push *push, const struct zkr__job *job, const zkr_guard *guard,
                    int64_t timeout_ms, zkr__edit_fn *edit, void *context);
 void zkr__jobs_put_state(struct zkr__writes *writes, const struct zkr__job *job,
-                         const struct zkr__state *state);
+                         const struct zkr__progress *state);
 
-bool zkr__state_has_ended(const struct zkr__state *state);
-bool zkr__state_has_work(const struct zkr__state *state);
+bool zkr__progress_has_ended(const struct zkr__progress *state);
+bool zkr__progress_has_work(const struct zkr__progress *state);
 /* These three leave a job that has ended as it is. problem may be NULL. */
-void zkr__state_end(struct zkr__state *state, zkr_push_state phase, int64_t now_ms,
-                    const char *problem);
+void zkr__progress_end(struct zkr__progress *state, zkr_push_state phase, int64_t now_ms,
+                       const char *problem);
 /* Ends a job whose shards are all done. */
-void zkr__state_conclude(struct zkr__state *state, const struct zkr__job *job, int64_t now_ms);
+void zkr__progress_conclude(struct zkr__progress *state, const struct zkr__job *job,
+                            int64_t now_ms);
 /* Notes what kept a worker from going on, and fails the job once that has lasted too long. */
-void zkr__state_trouble(struct zkr__state *state, const struct zkr__job *job, int64_t now_ms,
-                        const char *problem);
+void zkr__progress_trouble(struct zkr__progress *state, const struct zkr__job *job, int64_t now_ms,
+                           const char *problem);
 
 #endif

@@ -17,7 +17,7 @@ static bool is_wanted(struct zkr__entry *entry)
 {
     zkr_push_worker *worker = entry->worker;
     pthread_mutex_lock(&worker->lock);
-    bool wanted = !worker->stopping && !entry->gone && !zkr__state_has_ended(&entry->state);
+    bool wanted = !worker->stopping && !entry->gone && !zkr__progress_has_ended(&entry->state);
     pthread_mutex_unlock(&worker->lock);
     return wanted && zkr_latch_time_left_ms(worker->latch, entry->fence) > 0;
 }
@@ -32,22 +32,23 @@ static int note_row(void *context, const zkr_push_device *device, const struct z
     return ZKR_ECANCELED;
 }
 
-static int start_job(void *context, struct zkr__state *state, struct zkr__writes *writes)
+static int start_job(void *context, struct zkr__progress *state, struct zkr__writes *writes)
 {
     const struct planning *planning = context;
     const struct zkr__plan *plan = &planning->plan;
     const struct zkr__job *job = planning->entry->job;
     int64_t now_ms = zkr__worker_now_ms(planning->entry->worker);
-    if (state->started_ms || zkr__state_has_ended(state))
+    if (state->started_ms || zkr__progress_has_ended(state))
         return ZKR__UNCHANGED;
     if (planning->rc) {
-        if (planning->rc == ZKR_EFORMAT || planning->rc == ZKR_ELIMIT || planning->rc == ZKR_ECONFIG)
-            zkr__state_end(state, ZKR_PUSH_FAILED, now_ms, planning->problem);
-        zkr__state_trouble(state, job, now_ms, planning->problem);
+        if (planning->rc == ZKR_EFORMAT || planning->rc == ZKR_ELIMIT ||
+            planning->rc == ZKR_ECONFIG)
+            zkr__progress_end(state, ZKR_PUSH_FAILED, now_ms, planning->problem);
+        zkr__progress_trouble(state, job, now_ms, planning->problem);
         return ZKR_OK;
     }
     free(state->wake_ms);
-    *state = (struct zkr__state){
+    *state = (struct zkr__progress){
         .phase = state->phase == ZKR_PUSH_PAUSED ? ZKR_PUSH_PAUSED : ZKR_PUSH_RUNNING,
         .counts = planning->counts,
         .started_ms = now_ms,
@@ -57,7 +58,7 @@ static int start_job(void *context, struct zkr__state *state, struct zkr__writes
         return zkr__no_memory();
     for (; state->shard_count < plan->shard_count; state->shard_count++)
         state->wake_ms[state->shard_count] = plan->shards[state->shard_count].first_due_ms;
-    zkr__state_conclude(state, job, now_ms);
+    zkr__progress_conclude(state, job, now_ms);
     zkr__writes_record(writes, zkr__place(writes->push, "jobs/%s/plan", job->id), job->serial,
                        ZKR_ABSENT, zkr__plan_encode(plan));
     if (planning->bad.count)
@@ -111,17 +112,17 @@ static int begin_planning(struct zkr__entry *entry, int64_t fence)
     return rc;
 }
 
-static int expire(void *context, struct zkr__state *state, struct zkr__writes *writes)
+static int expire(void *context, struct zkr__progress *state, struct zkr__writes *writes)
 {
     (void)writes;
-    if (zkr__state_has_ended(state))
+    if (zkr__progress_has_ended(state))
         return ZKR__UNCHANGED;
-    zkr__state_end(state, ZKR_PUSH_EXPIRED, zkr__worker_now_ms(context), NULL);
+    zkr__progress_end(state, ZKR_PUSH_EXPIRED, zkr__worker_now_ms(context), NULL);
     return ZKR_OK;
 }
 
 /* The latest time that is due and has no run; 0 if there is none. Earlier ones stay missed. */
-static int64_t due_run_ms(const struct zkr__job *job, const struct zkr__state *state,
+static int64_t due_run_ms(const struct zkr__job *job, const struct zkr__progress *state,
                           int64_t now_ms)
 {
     int64_t due_ms = 0, at_ms = zkr__max(state->last_run_ms, job->start_ms - 1);
@@ -131,7 +132,7 @@ static int64_t due_run_ms(const struct zkr__job *job, const struct zkr__state *s
     return due_ms;
 }
 
-static int make_run(void *context, struct zkr__state *state, struct zkr__writes *writes)
+static int make_run(void *context, struct zkr__progress *state, struct zkr__writes *writes)
 {
     struct zkr__entry *entry = context;
     int64_t due_ms = due_run_ms(entry->job, state, zkr__worker_now_ms(entry->worker));
@@ -181,7 +182,7 @@ static int tend(struct zkr__entry *entry, int64_t fence, const zkr_guard *guard)
         return retire(entry, guard);
     if (!job || entry->state.phase == ZKR_PUSH_UNREADABLE)
         return ZKR_OK;
-    if (zkr__state_has_ended(&entry->state))
+    if (zkr__progress_has_ended(&entry->state))
         return retire(entry, guard);
     if (job->expires_ms && now_ms >= job->expires_ms)
         return zkr__jobs_edit(worker->push, job, guard, ZKR__WORKER_TIMEOUT_MS, expire, worker);

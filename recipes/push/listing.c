@@ -5,7 +5,7 @@ struct listing {
     zkr_push *push;
     int64_t timeout_ms, listed;
     struct zkr__job *job;
-    struct zkr__state state;
+    struct zkr__progress state;
     zkr_names nodes;
     struct zkr__plan plan;
     struct zkr__text bytes;
@@ -28,9 +28,10 @@ static int load_notes(struct listing *listing, const char *node)
 {
     int32_t version;
     free(listing->notes);
-    int rc = zkr__jobs_load_notes(
-        listing->push, listing->job, zkr__place(listing->push, "jobs/%s/%s", listing->job->id, node),
-        listing->timeout_ms, &listing->notes, &listing->note_count, &version);
+    int rc =
+        zkr__jobs_load_notes(listing->push, listing->job,
+                             zkr__place(listing->push, "jobs/%s/%s", listing->job->id, node),
+                             listing->timeout_ms, &listing->notes, &listing->note_count, &version);
     listing->listed += (int64_t)listing->note_count;
     return rc;
 }

@@ -76,8 +76,8 @@ void zkr__message_open(struct zkr__turn *turn, const zkr_push_device *device,
     size_t key_at = end_string(text, "");
     if (job->cache_keys)
         put_cache_key(turn, device, provider, retry->due_ms, text);
-    bool too_large = key_at - own_at > ZKR_PUSH_PAYLOAD_MAX + 1 ||
-                     text->size - key_at > ZKR_PUSH_PAYLOAD_MAX;
+    bool too_large =
+        key_at - own_at > ZKR_PUSH_PAYLOAD_MAX + 1 || text->size - key_at > ZKR_PUSH_PAYLOAD_MAX;
     struct zkr__message *message = text->failed ? NULL : malloc(sizeof *message + text->size + 1);
     if (!message) {
         zkr__no_memory();
@@ -157,13 +157,15 @@ void zkr__messages_settle(struct zkr__turn *turn, struct zkr__messages *queue, e
 
 void zkr__messages_judge_doubted(struct zkr__turn *turn)
 {
-    for (struct zkr__message *message = TAILQ_FIRST(&turn->doubted), *next; message; message = next) {
+    for (struct zkr__message *message = TAILQ_FIRST(&turn->doubted), *next; message;
+         message = next) {
         next = TAILQ_NEXT(message, queued);
         if (turn->entry->accepted_by >> message->provider->index & 1)
             zkr__message_settle(turn, message, ZKR__END_DEAD);
     }
     if (turn->doubted_count >= ZKR__OPEN_MAX - ZKR__LANE_WINDOW) {
-        zkr_fail(ZKR_EFAILED, "%s called %zu tokens invalid and accepted none; check its "
+        zkr_fail(ZKR_EFAILED,
+                 "%s called %zu tokens invalid and accepted none; check its "
                  "environment and topic, app or project, and resume the job",
                  TAILQ_FIRST(&turn->doubted)->provider->name, turn->doubted_count);
         zkr__turn_fail(turn);
@@ -175,7 +177,8 @@ void zkr__messages_wake(struct zkr__turn *turn)
     if (turn->earliest_retry_ms > turn->now_ms)
         return;
     turn->earliest_retry_ms = ZKR__NEVER;
-    for (struct zkr__message *message = TAILQ_FIRST(&turn->backing_off), *next; message; message = next) {
+    for (struct zkr__message *message = TAILQ_FIRST(&turn->backing_off), *next; message;
+         message = next) {
         next = TAILQ_NEXT(message, queued);
         if (message->retry.not_before_ms <= turn->now_ms)
             zkr__message_queue(turn, message);

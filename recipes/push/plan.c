@@ -29,17 +29,17 @@ static int cut(struct planner *planner)
         shard->span.last = shard->span.first + (int64_t)planner->bytes.size - 1;
     if (shard->total) {
         if (plan->shard_count == ZKR__SHARDS_MAX)
-            return zkr_fail(ZKR_ELIMIT, "it needs more than %d shards, of up to %lld rows or 2 MiB "
-                            "each; raise shard_rows or split the job", ZKR__SHARDS_MAX,
-                            (long long)planner->job->shard_rows);
+            return zkr_fail(ZKR_ELIMIT,
+                            "it needs more than %d shards, of up to %lld rows or 2 MiB "
+                            "each; raise shard_rows or split the job",
+                            ZKR__SHARDS_MAX, (long long)planner->job->shard_rows);
         if (planner->bytes.failed ||
             !zkr__digest(planner->bytes.bytes, planner->bytes.size, shard->digest))
             return zkr__no_memory();
         plan->shards[plan->shard_count++] = *shard;
     }
-    *shard = (struct zkr__shard){.span.first = shard->span.last + 1,
-                                 .line = planner->rows.line,
-                                 .first_due_ms = ZKR__NEVER};
+    *shard = (struct zkr__shard){
+        .span.first = shard->span.last + 1, .line = planner->rows.line, .first_due_ms = ZKR__NEVER};
     planner->bytes.size = 0;
     return ZKR_OK;
 }
@@ -109,8 +109,7 @@ static int take_bytes(void *context, const char *bytes, size_t size)
         bool full = planner->shard.total >= planner->job->shard_rows ||
                     planner->bytes.size >= ZKR__SHARD_BYTES;
         bool splits_crlf = planner->rows.after_cr && *bytes == '\n';
-        if (full && !splits_crlf && zkr__rows_between(&planner->rows) &&
-            (rc = cut(planner)))
+        if (full && !splits_crlf && zkr__rows_between(&planner->rows) && (rc = cut(planner)))
             break;
         const char *start = bytes;
         rc = zkr__rows_feed(&planner->rows, &bytes, end);
@@ -142,8 +141,12 @@ int zkr__plan_make(zkr_push *push, const struct zkr__job *job, zkr__visit_fn *vi
     *counts = (zkr_push_counts){0};
     *plan = (struct zkr__plan){.layout.syntax = job->source ? ZKR__KEYED : ZKR__UNKNOWN,
                                .shards = calloc(ZKR__SHARDS_MAX, sizeof *plan->shards)};
-    struct planner planner = {.push = push, .job = job, .visit = visit, .context = context,
-                              .plan = plan, .counts = counts,
+    struct planner planner = {.push = push,
+                              .job = job,
+                              .visit = visit,
+                              .context = context,
+                              .plan = plan,
+                              .counts = counts,
                               .shard = {.line = 1, .first_due_ms = ZKR__NEVER}};
     int rc = plan->shards ? zkr__job_check_host(push, job) : zkr__no_memory();
     if (rc)

@@ -30,14 +30,16 @@ static void book(struct zkr__turn *turn)
     turn->permits = (struct zkr__permits){.from_ms = next_us / 1000 - BOOK_AHEAD_MS};
     if ((rc && rc != ZKR_ENONODE) || turn->permits.from_ms > turn->now_ms)
         return;
-    int64_t count = zkr__min(zkr__max(job->rate / BLOCKS_PER_SECOND, 1),
-                             (int64_t)(turn->open_count - turn->resting_count - turn->flying_count));
+    int64_t count =
+        zkr__min(zkr__max(job->rate / BLOCKS_PER_SECOND, 1),
+                 (int64_t)(turn->open_count - turn->resting_count - turn->flying_count));
     int64_t end_us = next_us + (count * 1000000 + job->rate - 1) / job->rate;
     struct zkr__writes writes = {.push = turn->push};
     zkr__writes_record(&writes, place, job->serial, version,
                        zkr__with_number(zkr__record_new(ZKR__PUSH_FORMAT), "next_us", end_us));
     if (!zkr__writes_commit(&writes, &turn->guard, timeout_ms))
-        turn->permits = (struct zkr__permits){count, next_us / 1000, end_us / 1000 + PERMIT_LIFE_MS};
+        turn->permits =
+            (struct zkr__permits){count, next_us / 1000, end_us / 1000 + PERMIT_LIFE_MS};
     turn->now_ms = zkr__worker_now_ms(turn->worker);
 }
 
@@ -46,8 +48,8 @@ size_t zkr__rate_allowance(struct zkr__turn *turn)
     const struct zkr__permits *permits = &turn->permits;
     if (!turn->job->rate)
         return ZKR__LANE_WINDOW;
-    bool waits = turn->now_ms < permits->from_ms &&
-                 permits->from_ms - turn->now_ms < IMPOSSIBLY_FAR_MS;
+    bool waits =
+        turn->now_ms < permits->from_ms && permits->from_ms - turn->now_ms < IMPOSSIBLY_FAR_MS;
     if (!waits && (permits->count <= 0 || turn->now_ms > permits->until_ms ||
                    turn->now_ms < permits->from_ms))
         book(turn);

@@ -5,12 +5,15 @@
 static const struct {
     const char *name;
     size_t offset;
-} count_fields[] = {
-    {"rows", offsetof(zkr_push_counts, rows)},         {"bad", offsetof(zkr_push_counts, bad)},
-    {"filtered", offsetof(zkr_push_counts, filtered)}, {"skipped", offsetof(zkr_push_counts, skipped)},
-    {"total", offsetof(zkr_push_counts, total)},       {"sent", offsetof(zkr_push_counts, sent)},
-    {"dead", offsetof(zkr_push_counts, dead)},         {"failed", offsetof(zkr_push_counts, failed)},
-    {"retries", offsetof(zkr_push_counts, retries)}};
+} count_fields[] = {{"rows", offsetof(zkr_push_counts, rows)},
+                    {"bad", offsetof(zkr_push_counts, bad)},
+                    {"filtered", offsetof(zkr_push_counts, filtered)},
+                    {"skipped", offsetof(zkr_push_counts, skipped)},
+                    {"total", offsetof(zkr_push_counts, total)},
+                    {"sent", offsetof(zkr_push_counts, sent)},
+                    {"dead", offsetof(zkr_push_counts, dead)},
+                    {"failed", offsetof(zkr_push_counts, failed)},
+                    {"retries", offsetof(zkr_push_counts, retries)}};
 
 static int64_t *count_at(const zkr_push_counts *counts, size_t field)
 {
@@ -97,7 +100,7 @@ const char *zkr_push_state_name(zkr_push_state state)
     return (size_t)state < ZKR__COUNT(names) ? names[state] : "unreadable";
 }
 
-cJSON *zkr__state_encode(const struct zkr__state *state)
+cJSON *zkr__progress_encode(const struct zkr__progress *state)
 {
     cJSON *record = zkr__with_string(zkr__record_new(ZKR__PUSH_FORMAT), "state",
                                      zkr_push_state_name(state->phase));
@@ -116,14 +119,14 @@ cJSON *zkr__state_encode(const struct zkr__state *state)
     return zkr__with_list(record, "shards", &wakes);
 }
 
-int zkr__state_decode(const cJSON *record, struct zkr__state *out)
+int zkr__progress_decode(const cJSON *record, struct zkr__progress *out)
 {
     const char *phase = zkr__record_string(record, "state");
     const char *problem = zkr__record_string(record, "problem");
-    *out = (struct zkr__state){.started_ms = zkr__number_of(record, "started_ms"),
-                               .ended_ms = zkr__number_of(record, "ended_ms"),
-                               .last_run_ms = zkr__number_of(record, "last_run_ms"),
-                               .troubled_since_ms = zkr__number_of(record, "troubled_since_ms")};
+    *out = (struct zkr__progress){.started_ms = zkr__number_of(record, "started_ms"),
+                                  .ended_ms = zkr__number_of(record, "ended_ms"),
+                                  .last_run_ms = zkr__number_of(record, "last_run_ms"),
+                                  .troubled_since_ms = zkr__number_of(record, "troubled_since_ms")};
     while (out->phase < ZKR_PUSH_UNREADABLE &&
            (!phase || strcmp(phase, zkr_push_state_name(out->phase)) != 0))
         out->phase++;

@@ -10,7 +10,7 @@
 #define ZKR__OPEN_MAX 1000
 
 /* The one record that changes: operators, the leader and the workers all write it by version. */
-struct zkr__state {
+struct zkr__progress {
     zkr_push_state phase;
     zkr_push_counts counts;
     int64_t started_ms; /* 0 until there is a plan */
@@ -49,9 +49,9 @@ void zkr__counts_add(zkr_push_counts *sum, const zkr_push_counts *more);
 cJSON *zkr__job_encode(const struct zkr__job *job);
 int zkr__job_decode(zkr_push *push, cJSON *record, struct zkr__job **out);
 
-cJSON *zkr__state_encode(const struct zkr__state *state);
+cJSON *zkr__progress_encode(const struct zkr__progress *state);
 /* Free wake_ms whatever the result. */
-int zkr__state_decode(const cJSON *record, struct zkr__state *out);
+int zkr__progress_decode(const cJSON *record, struct zkr__progress *out);
 
 cJSON *zkr__plan_encode(const struct zkr__plan *plan);
 /* Free the plan whatever the result. */

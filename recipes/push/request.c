@@ -91,8 +91,9 @@ int zkr__request_check_job(zkr_push *push, const struct zkr__job *job)
             !cJSON_GetObjectItem(job->payloads, provider->name))
             continue;
         zkr_push_request request = {0};
-        zkr_push_batch batch = {&provider->options, &message, 1, zkr__payload_text(job, provider),
-                                true, job->collapse_id, job->expires_ms};
+        zkr_push_batch batch = {
+            &provider->options, &message,       1, zkr__payload_text(job, provider), true,
+            job->collapse_id,   job->expires_ms};
         int rc = zkr__request_build(&request, &batch, NULL);
         zkr__request_free(&request);
         if (rc && rc != ZKR_EINVAL)
@@ -111,9 +112,10 @@ int zkr__driver_needs_app(const zkr_push_provider_options *options, const char *
 int zkr__driver_check_size(const zkr_push_batch *batch, size_t limit)
 {
     size_t size = strlen(batch->payload);
-    return size <= limit ? ZKR_OK
-                         : zkr_fail(ZKR_ELIMIT, "a payload has %zu bytes, and the service takes %zu",
-                                    size, limit);
+    return size <= limit
+               ? ZKR_OK
+               : zkr_fail(ZKR_ELIMIT, "a payload has %zu bytes, and the service takes %zu", size,
+                          limit);
 }
 
 void zkr__driver_add_members(zkr_push_request *request, const char *payload)
@@ -127,7 +129,8 @@ void zkr__driver_rule(zkr_push_outcome *outcome, zkr_push_verdict verdict, int s
                       const char *code)
 {
     /* No more of a reply than a word is kept, since it could quote a secret. */
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
+    static const char letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
     int length = code ? (int)zkr__min((int64_t)strspn(code, letters), 60) : 0;
     outcome->verdict = verdict;
     snprintf(outcome->reason, sizeof outcome->reason, "HTTP %d%s%.*s", status, length ? " " : "",

@@ -193,8 +193,7 @@ static int open_quote(const struct zkr__rows *rows)
 static int read_csv_line(struct zkr__rows *rows, const char *line, size_t size)
 {
     if (!rows->row_line) {
-        if (!line[strspn(line, " \t")] &&
-            (rows->layout->separator != '\t' || !strchr(line, '\t')))
+        if (!line[strspn(line, " \t")] && (rows->layout->separator != '\t' || !strchr(line, '\t')))
             return ZKR_OK;
         begin_row(rows);
         rows->row_line = rows->line;

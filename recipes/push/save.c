@@ -41,7 +41,7 @@ static int load_checkpoint(struct zkr__turn *turn)
 
 int zkr__save_load(struct zkr__turn *turn)
 {
-    struct zkr__state state;
+    struct zkr__progress state;
     int rc = zkr__jobs_load_state(turn->push, turn->job, ZKR__WORKER_TIMEOUT_MS, &state);
     if (!rc && (state.phase != ZKR_PUSH_RUNNING || turn->shard >= state.shard_count ||
                 state.wake_ms[turn->shard] > turn->now_ms))
@@ -55,8 +55,8 @@ int64_t zkr__save_wake_ms(const struct zkr__turn *turn)
 {
     /* A shard with many rows in back-off is kept, or taken first. So an outage stops the job
      * from opening ever more of them, and bounds what is stored. */
-    int64_t limit = zkr__min(RESTING_PER_JOB / (int64_t)turn->entry->plan.shard_count,
-                             RESTING_PER_SHARD);
+    int64_t limit =
+        zkr__min(RESTING_PER_JOB / (int64_t)turn->entry->plan.shard_count, RESTING_PER_SHARD);
     if ((int64_t)turn->open_count > limit || turn->doubted_count)
         return 0;
     return zkr__min(turn->checkpoint.due_ms, turn->earliest_retry_ms);
@@ -103,7 +103,7 @@ static int add_writes(struct saving *saving, struct zkr__writes *writes)
     return ZKR_OK;
 }
 
-static int fold(void *context, struct zkr__state *state, struct zkr__writes *writes)
+static int fold(void *context, struct zkr__progress *state, struct zkr__writes *writes)
 {
     struct saving *saving = context;
     struct zkr__turn *turn = saving->turn;
@@ -115,15 +115,15 @@ static int fold(void *context, struct zkr__state *state, struct zkr__writes *wri
         return rc;
     zkr__counts_add(&state->counts, pending);
     state->wake_ms[turn->shard] = saving->wake_ms;
-    if (turn->last_refusal[0] && !zkr__state_has_ended(state))
+    if (turn->last_refusal[0] && !zkr__progress_has_ended(state))
         memcpy(state->problem, turn->last_refusal, sizeof state->problem);
     if (turn->fails)
-        zkr__state_end(state, ZKR_PUSH_FAILED, turn->now_ms, turn->problem);
+        zkr__progress_end(state, ZKR_PUSH_FAILED, turn->now_ms, turn->problem);
     if (pending->sent || pending->dead || (saving->is_last && !turn->troubled))
         state->troubled_since_ms = 0;
     if (turn->troubled)
-        zkr__state_trouble(state, turn->job, turn->now_ms, turn->problem);
-    zkr__state_conclude(state, turn->job, turn->now_ms);
+        zkr__progress_trouble(state, turn->job, turn->now_ms, turn->problem);
+    zkr__progress_conclude(state, turn->job, turn->now_ms);
     return ZKR_OK;
 }
 
@@ -143,7 +143,8 @@ static void note_saved(const struct saving *saving)
 {
     struct zkr__turn *turn = saving->turn;
     const zkr_push_counts *now = &turn->checkpoint.pending, *was = &turn->counted;
-    zkr_push_counts more = {.sent = now->sent - was->sent, .dead = now->dead - was->dead,
+    zkr_push_counts more = {.sent = now->sent - was->sent,
+                            .dead = now->dead - was->dead,
                             .failed = now->failed - was->failed,
                             .retries = now->retries - was->retries};
     pthread_mutex_lock(&turn->worker->lock);
@@ -166,7 +167,8 @@ static void note_saved(const struct saving *saving)
 
 int zkr__save(struct zkr__turn *turn, bool is_last)
 {
-    struct saving saving = {turn, is_last, is_last || zkr__now() - turn->folded > FOLD_PERIOD, 0, 0};
+    struct saving saving = {turn, is_last, is_last || zkr__now() - turn->folded > FOLD_PERIOD, 0,
+                            0};
     if (is_last && turn->open_count == turn->resting_count)
         saving.wake_ms = zkr__save_wake_ms(turn);
     const struct zkr__message *message;

@@ -14,14 +14,20 @@ static zkr_push_batch batch_of(const struct zkr__turn *turn, const struct zkr__t
     size_t count = 0;
     TAILQ_FOREACH (message, &transfer->messages, queued)
         names[count++] = message->names;
-    return (zkr_push_batch){&first->provider->options, names, count, first->payload,
-                            job->payload && !job->is_template, job->collapse_id, job->expires_ms};
+    return (zkr_push_batch){&first->provider->options,
+                            names,
+                            count,
+                            first->payload,
+                            job->payload && !job->is_template,
+                            job->collapse_id,
+                            job->expires_ms};
 }
 
 static void note_refusal(struct zkr__turn *turn, const struct zkr__provider *provider,
                          const char *reason)
 {
-    snprintf(turn->last_refusal, sizeof turn->last_refusal, "%.64s: %.440s", provider->name, reason);
+    snprintf(turn->last_refusal, sizeof turn->last_refusal, "%.64s: %.440s", provider->name,
+             reason);
 }
 
 static void put_back(struct zkr__turn *turn, struct zkr__transfer *transfer)

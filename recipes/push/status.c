@@ -9,17 +9,22 @@
 static int describe(zkr_push *push, const struct zkr__job *job, int64_t timeout_ms,
                     zkr_push_status *out)
 {
-    struct zkr__state state;
+    struct zkr__progress state;
     int rc = zkr__jobs_load_state(push, job, timeout_ms, &state);
     free(state.wake_ms);
     if (rc)
         return rc;
-    *out = (zkr_push_status){.state = state.phase, .daily = job->repeats, .start_ms = job->start_ms,
-                             .expires_ms = job->expires_ms, .started_ms = state.started_ms,
-                             .ended_ms = state.ended_ms, .counts = state.counts};
+    *out = (zkr_push_status){.state = state.phase,
+                             .daily = job->repeats,
+                             .start_ms = job->start_ms,
+                             .expires_ms = job->expires_ms,
+                             .started_ms = state.started_ms,
+                             .ended_ms = state.ended_ms,
+                             .counts = state.counts};
     if (job->repeats) {
-        int64_t next_ms = zkr__when_next(&job->daily, zkr__max(state.last_run_ms, job->start_ms - 1));
-        out->start_ms = next_ms == ZKR__NEVER || zkr__state_has_ended(&state) ? 0 : next_ms;
+        int64_t next_ms =
+            zkr__when_next(&job->daily, zkr__max(state.last_run_ms, job->start_ms - 1));
+        out->start_ms = next_ms == ZKR__NEVER || zkr__progress_has_ended(&state) ? 0 : next_ms;
     }
     snprintf(out->id, sizeof out->id, "%s", job->id);
     snprintf(out->name, sizeof out->name, "%s", job->name);

@@ -27,7 +27,8 @@ int zkr__store_list(zkr_push *push, struct zkr__place place, int64_t timeout_ms,
     return rc == ZKR_ENONODE ? ZKR_OK : rc;
 }
 
-static const char *binding_of(const char *path, int64_t serial, int32_t version, char out[BINDING_SIZE])
+static const char *binding_of(const char *path, int64_t serial, int32_t version,
+                              char out[BINDING_SIZE])
 {
     snprintf(out, BINDING_SIZE, "%lld %d %s", (long long)serial, version, path);
     return out;
@@ -43,11 +44,13 @@ int zkr__store_open(const zkr_key *key, const char *path, int64_t serial, const 
     if (signed_size && !memcmp(tail, MAC_KEY, strlen(MAC_KEY)) &&
         !strcmp(tail + TAIL_SIZE - strlen(MAC_END), MAC_END))
         memcpy(mac, tail + strlen(MAC_KEY), sizeof mac - 1);
-    binding_of(path, serial == ZKR__OWN_SERIAL ? data->stat.created_zxid : serial, data->stat.version,
-         binding);
+    binding_of(path, serial == ZKR__OWN_SERIAL ? data->stat.created_zxid : serial,
+               data->stat.version, binding);
     if (!zkr__key_verify(key, PURPOSE, binding, data->bytes, signed_size, mac))
-        return zkr_fail(ZKR_EFORMAT, "%s was not written with this key_file, or was changed since; "
-                        "it is ignored", path);
+        return zkr_fail(ZKR_EFORMAT,
+                        "%s was not written with this key_file, or was changed since; "
+                        "it is ignored",
+                        path);
     return zkr__record_parse(path, data->bytes, data->size, ZKR__PUSH_FORMAT, out);
 }
 
@@ -92,7 +95,8 @@ void zkr__writes_record(struct zkr__writes *writes, struct zkr__place place, int
     free(printed);
     binding_of(place.path, serial, zkr__version_after(version), binding);
     if (!writes->rc && !text->failed)
-        writes->rc = zkr__key_mac(&writes->push->key, PURPOSE, binding, text->bytes, text->size, mac);
+        writes->rc =
+            zkr__key_mac(&writes->push->key, PURPOSE, binding, text->bytes, text->size, mac);
     zkr__text_put(text, MAC_KEY);
     zkr__text_put(text, mac);
     zkr__text_put(text, MAC_END);
@@ -141,8 +145,10 @@ int zkr__store_check_key(zkr_push *push, int64_t timeout_ms)
         int rc = zkr__store_read(push, place, 0, timeout_ms, &record, NULL);
         cJSON_Delete(record);
         if (rc == ZKR_EFORMAT)
-            return zkr_fail(ZKR_ECONFIG, "%s. Give every host the same key_file and version of zkr; "
-                            "to change the key, delete that znode", zkr_last_error());
+            return zkr_fail(ZKR_ECONFIG,
+                            "%s. Give every host the same key_file and version of zkr; "
+                            "to change the key, delete that znode",
+                            zkr_last_error());
         if (rc != ZKR_ENONODE)
             return rc;
         struct zkr__writes writes = {.push = push};

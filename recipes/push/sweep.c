@@ -32,12 +32,12 @@ static int remove_job(zkr_push *push, const zkr_guard *guard, const char *id, in
 static int find_removal_time(zkr_push *push, const char *id, int64_t *when_ms, int32_t *version)
 {
     struct zkr__job *job;
-    struct zkr__state state = {0};
+    struct zkr__progress state = {0};
     int rc = zkr__jobs_load(push, id, ZKR__WORKER_TIMEOUT_MS, &job);
     if (!rc)
         rc = zkr__jobs_load_state(push, job, ZKR__WORKER_TIMEOUT_MS, &state);
     /* A failed job can be resumed until it expires. */
-    if (!rc && zkr__state_has_ended(&state))
+    if (!rc && zkr__progress_has_ended(&state))
         *when_ms = zkr__max(state.ended_ms + job->keep_ms,
                             state.phase == ZKR_PUSH_FAILED ? job->expires_ms : 0);
     *version = state.version;

@@ -57,7 +57,7 @@ struct zkr__turn {
     struct zkr__notes dead;
     int32_t checkpoint_version, dead_version;
     bool changed, dead_changed;
-    int64_t saved, folded; /* when */
+    int64_t saved, folded;   /* when */
     zkr_push_counts counted; /* the part of the checkpoint's that the worker's counts have */
 
     /* Why it must stop. A failure ends the job; after trouble another worker may do better. */
@@ -67,7 +67,8 @@ struct zkr__turn {
 };
 
 /* turn.c. ZKR_EBUSY if the shard turned out to have no work. */
-int zkr__turn_take(struct zkr__lane *lane, struct zkr__entry *entry, size_t shard, zkr_mutex *mutex);
+int zkr__turn_take(struct zkr__lane *lane, struct zkr__entry *entry, size_t shard,
+                   zkr_mutex *mutex);
 /* Each takes its cause from zkr_last_error(). */
 void zkr__turn_fail(struct zkr__turn *turn);
 void zkr__turn_trouble(struct zkr__turn *turn);

@@ -22,23 +22,25 @@ static int survey(struct zkr__turn *turn)
         struct zkr__choice choice = zkr__choose(turn->push, turn->job, &turn->rows);
         bad += choice.fate == ZKR__BAD;
         /* A source's device may have gone, or no longer be chosen. */
-        for (; next < checkpoint->retry_count && checkpoint->retries[next].row <= device->row; next++)
+        for (; next < checkpoint->retry_count && checkpoint->retries[next].row <= device->row;
+             next++)
             if (checkpoint->retries[next].row == device->row && choice.fate == ZKR__SEND)
                 zkr__message_open(turn, device, choice.provider, &checkpoint->retries[next]);
     }
     if (!rc && !turn->job->source && bad != planned)
-        return zkr_fail(ZKR_ECONFIG, "this worker can use other rows than the leader could; give all "
+        return zkr_fail(ZKR_ECONFIG,
+                        "this worker can use other rows than the leader could; give all "
                         "workers the same providers, payload_urls and time zones");
     return rc;
 }
 
-static int report(void *context, struct zkr__state *state, struct zkr__writes *writes)
+static int report(void *context, struct zkr__progress *state, struct zkr__writes *writes)
 {
     struct zkr__turn *turn = context;
     (void)writes;
     if (turn->fails)
-        zkr__state_end(state, ZKR_PUSH_FAILED, turn->now_ms, turn->problem);
-    zkr__state_trouble(state, turn->job, turn->now_ms, turn->problem);
+        zkr__progress_end(state, ZKR_PUSH_FAILED, turn->now_ms, turn->problem);
+    zkr__progress_trouble(state, turn->job, turn->now_ms, turn->problem);
     return ZKR_OK;
 }
 

@@ -96,7 +96,7 @@ static int refresh_list(zkr_push_worker *worker)
 }
 
 static void publish(struct zkr__entry *entry, struct zkr__job *job, struct zkr__plan *plan,
-                    struct zkr__state *state)
+                    struct zkr__progress *state)
 {
     zkr_push_worker *worker = entry->worker;
     pthread_mutex_lock(&worker->lock);
@@ -136,7 +136,7 @@ static int refresh_entry(struct zkr__entry *entry)
 {
     zkr_push *push = entry->worker->push;
     struct zkr__job *job = entry->job;
-    struct zkr__state state = {0};
+    struct zkr__progress state = {0};
     struct zkr__plan plan = {0};
     int rc = job ? ZKR_OK : zkr__jobs_load(push, entry->id, ZKR__WORKER_TIMEOUT_MS, &job);
     if (!rc)

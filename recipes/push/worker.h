@@ -32,7 +32,7 @@ struct zkr__entry {
 
     /* Under the lock. */
     bool gone;
-    struct zkr__state state;
+    struct zkr__progress state;
     int lanes;
     int64_t served, paused_until;
     int64_t *taken_until; /* for each shard: here or elsewhere, a lane has it */

@@ -14,11 +14,10 @@ static const char resume_help[] =
     "\nExample:\n"
     "  zkr-push resume sale && zkr-push wait sale\n";
 
-static const char cancel_help[] =
-    "Usage: zkr-push cancel ID\n"
-    "End a job for good. For a daily job, end its runs too.\n"
-    "\nExample:\n"
-    "  zkr-push cancel sale\n";
+static const char cancel_help[] = "Usage: zkr-push cancel ID\n"
+                                  "End a job for good. For a daily job, end its runs too.\n"
+                                  "\nExample:\n"
+                                  "  zkr-push cancel sale\n";
 
 static int order(int argc, char **argv, int (*call)(zkr_push *, const char *, int64_t))
 {

@@ -11,8 +11,9 @@ static const struct kind {
     const char *name, *app_key;
     const char *const keys[16];
 } kinds[] = {
-    {"apns", "topic", {COMMON_KEYS, "topic", "sandbox", "push_type", "priority", "cert_file",
-                       "cert_key_file"}},
+    {"apns",
+     "topic",
+     {COMMON_KEYS, "topic", "sandbox", "push_type", "priority", "cert_file", "cert_key_file"}},
     {"fcm", "project", {COMMON_KEYS, "project"}},
     {"huawei", "app_id", {COMMON_KEYS, "app_id"}},
     {"webhook", "", {COMMON_KEYS, "cert_file", "cert_key_file"}},
@@ -27,7 +28,8 @@ static void log_line(void *context, zkr_log_level level, const char *message)
 static int read_count(const struct config *config, const cJSON *settings, const char *key, int *out)
 {
     const cJSON *item = cJSON_GetObjectItem(settings, key);
-    if (item && (!cJSON_IsNumber(item) || item->valueint < 1 || item->valuedouble != item->valueint))
+    if (item &&
+        (!cJSON_IsNumber(item) || item->valueint < 1 || item->valuedouble != item->valueint))
         return config_fail(config, item, "a whole number above zero is expected");
     *out = item ? item->valueint : 0;
     return ZKR_OK;
@@ -41,13 +43,14 @@ static int read_plain_settings(const struct config *config, const cJSON *setting
         return config_fail(config, sandbox, "true or false, without quotes, is expected");
     options->driver = zkr_push_driver_find(kind->name);
     options->url = cJSON_IsTrue(sandbox) ? "https://api.sandbox.push.apple.com" : NULL;
-    bool failed = config_check_keys(config, settings, kind->keys) ||
-                  config_string(config, settings, "url", &options->url) ||
-                  config_string(config, settings, kind->app_key, &options->app) ||
-                  config_string(config, settings, "push_type", &options->push_type) ||
-                  read_count(config, settings, "priority", &options->priority) ||
-                  read_count(config, settings, "concurrency", &options->concurrency) ||
-                  config_duration(config, settings, "request_timeout", &options->request_timeout_ms);
+    bool failed =
+        config_check_keys(config, settings, kind->keys) ||
+        config_string(config, settings, "url", &options->url) ||
+        config_string(config, settings, kind->app_key, &options->app) ||
+        config_string(config, settings, "push_type", &options->push_type) ||
+        read_count(config, settings, "priority", &options->priority) ||
+        read_count(config, settings, "concurrency", &options->concurrency) ||
+        config_duration(config, settings, "request_timeout", &options->request_timeout_ms);
     return failed ? ZKR_ECONFIG : ZKR_OK;
 }
 
@@ -102,8 +105,10 @@ static int make_push(struct fleet *fleet)
     const cJSON *settings = cJSON_GetObjectItem(config->root, "push");
     const char *audience_urls[PREFIXES_MAX + 1] = {0}, *payload_urls[PREFIXES_MAX + 1] = {0};
     char *folder = NULL, *ca_file = NULL;
-    zkr_push_options options = {.audience_urls = audience_urls, .payload_urls = payload_urls,
-                                .on_log = log_line, .context = fleet};
+    zkr_push_options options = {.audience_urls = audience_urls,
+                                .payload_urls = payload_urls,
+                                .on_log = log_line,
+                                .context = fleet};
     bool failed = (settings && config_check_keys(config, settings, keys)) ||
                   config_string(config, settings, "path", &options.path) ||
                   read_prefixes(config, settings, "audience_urls", audience_urls) ||
@@ -124,7 +129,8 @@ int fleet_open(struct fleet *fleet, enum fleet_role role, bool verbose)
 {
     *fleet = (struct fleet){.verbose = verbose};
     struct config *config = &fleet->connection.config;
-    int rc = role == FLEET_DRY_RUN ? config_load(config) : connection_open(&fleet->connection, verbose);
+    int rc =
+        role == FLEET_DRY_RUN ? config_load(config) : connection_open(&fleet->connection, verbose);
     fleet->timeout_ms = fleet->connection.connect_timeout_ms;
     if (!rc && role != FLEET_DRY_RUN)
         rc = tokens_open(&fleet->tokens, config, fleet->connection.client);

@@ -12,7 +12,8 @@
 static const char dead_help[] =
     "Usage: zkr-push dead [--json] ID\n"
     "Print the devices that a job found dead, as CSV: user_id, token, provider, line. They are\n"
-    "looked up in the job's audience, which must be unchanged. A cell that a spreadsheet would run\n"
+    "looked up in the job's audience, which must be unchanged. A cell that a spreadsheet would "
+    "run\n"
     "as a formula gets an apostrophe in front.\n"
     "\n"
     "      --json                      JSON Lines, with every value exactly as it is\n"
@@ -33,8 +34,8 @@ static int print_cell(const char *text, const char *end)
     const char *rest = text + (text[0] == '+');
     bool is_word = !rest[strspn(rest, WORD_LETTERS)];
     char *shown = isatty(STDOUT_FILENO) ? cli_escape(text, false) : strdup(text), *cell;
-    if (!shown || asprintf(&cell, "%s%s", !is_word && strchr("=+-@\t\r\n", text[0]) ? "'" : "",
-                           shown) < 0) {
+    if (!shown ||
+        asprintf(&cell, "%s%s", !is_word && strchr("=+-@\t\r\n", text[0]) ? "'" : "", shown) < 0) {
         free(shown);
         return zkr_fail(ZKR_ENOMEM, "out of memory");
     }

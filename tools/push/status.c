@@ -25,7 +25,8 @@ static const struct option options[] = {
 void print_audience_counts(const zkr_push_counts *counts)
 {
     printf("%" PRId64 " rows: %" PRId64 " bad, %" PRId64 " filtered, %" PRId64 " skipped, %" PRId64
-           " to send\n", counts->rows, counts->bad, counts->filtered, counts->skipped, counts->total);
+           " to send\n",
+           counts->rows, counts->bad, counts->filtered, counts->skipped, counts->total);
 }
 
 int print_bad_row(void *context, int64_t row, const char *cause)
@@ -58,7 +59,8 @@ void print_status(struct fleet *fleet, const zkr_push_status *status)
     if (status->started_ms)
         print_audience_counts(counts);
     else if (status->start_ms)
-        print_text_line(status->daily ? "next run" : "due", cli_format_time(status->start_ms, time));
+        print_text_line(status->daily ? "next run" : "due",
+                        cli_format_time(status->start_ms, time));
     print_text_line("problem", status->problem);
     int shown = 0;
     if (counts->bad)
@@ -93,13 +95,15 @@ static cJSON *to_json(const zkr_push_status *status)
     const struct {
         const char *key;
         int64_t value;
-    } numbers[] = {{"rows", counts->rows},       {"bad", counts->bad},
+    } numbers[] = {{"rows", counts->rows},         {"bad", counts->bad},
                    {"filtered", counts->filtered}, {"skipped", counts->skipped},
-                   {"total", counts->total},     {"sent", counts->sent},
-                   {"dead", counts->dead},       {"failed", counts->failed},
+                   {"total", counts->total},       {"sent", counts->sent},
+                   {"dead", counts->dead},         {"failed", counts->failed},
                    {"retries", counts->retries}},
-      times[] = {{"start", status->start_ms}, {"expires", status->expires_ms},
-                 {"started", status->started_ms}, {"ended", status->ended_ms}};
+      times[] = {{"start", status->start_ms},
+                 {"expires", status->expires_ms},
+                 {"started", status->started_ms},
+                 {"ended", status->ended_ms}};
     cJSON *object = cJSON_CreateObject();
     cli_json_add_text(object, "id", status->id);
     cli_json_add_text(object, "name", status->name);

@@ -94,14 +94,15 @@ static int run(int argc, char **argv)
         timeout_ms = cli_duration("--timeout", optarg);
     const char *id = cli_operand(argc, argv, "ID");
     struct fleet fleet;
-    struct progress progress = {.fleet = &fleet, .on_terminal = isatty(STDERR_FILENO),
+    struct progress progress = {.fleet = &fleet,
+                                .on_terminal = isatty(STDERR_FILENO),
                                 .next_notice_ms = cli_now_ms() + NOTICE_PERIOD_MS};
     zkr_push_status status;
     int rc = fleet_open(&fleet, FLEET_OPERATOR, false);
     if (!rc)
-        rc = zkr_client_await(fleet.connection.client, timeout_ms > 0 && timeout_ms < fleet.timeout_ms
-                                                           ? timeout_ms
-                                                           : fleet.timeout_ms);
+        rc = zkr_client_await(fleet.connection.client,
+                              timeout_ms > 0 && timeout_ms < fleet.timeout_ms ? timeout_ms
+                                                                              : fleet.timeout_ms);
     if (rc)
         return fleet_finish(&fleet, rc);
     rc = zkr_push_wait(fleet.push, id, timeout_ms, on_progress, &progress, &status);

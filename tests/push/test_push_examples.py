@@ -1,0 +1,34 @@
+"""The C interface's example, the demo, and the manual's first steps."""
+import json
+import re
+
+from support import build
+
+
+def test_the_example_with_its_own_source_and_predicate(fleet, zk, path):
+    zk.kazoo.create(path)
+    output = fleet.procs.output(build.program("examples/push"), "zkr.key", fleet.mock.http + "/hook",
+                                env={"ZKR_HOSTS": zk.hosts + path})
+    assert fleet.mock.devices() == [n for n in range(1, 1001) if n % 4]
+    assert all(e["payload"] == {"text": "Hello, u%d" % e["device"]} for e in fleet.mock.log)
+    assert output == "hello: 750 sent, 250 filtered\n"
+
+
+def test_the_demo(zkr):
+    story = zkr.output(build.SOURCE / "examples/demo-push.sh", timeout=120)
+    record = json.loads(re.search(r'{"format".*', story)[0])
+    assert (record["state"], record["sent"], record["dead"]) == ("finished", 5940, 60)
+    assert "calls to the issuer: 1" in story and "is killed" in story and "missed: 0" in story
+
+
+def test_the_first_steps_of_the_manual(fleet):
+    page = (build.SOURCE / "docs/push.md").read_text()
+    script = re.search(r"```sh\n(.*?)```", page, re.S)[1]
+    folder = fleet.folder / "manual"
+    folder.mkdir()
+    fleet.zk.kazoo.create(fleet.path)
+    script = script.replace("https://push.example.com/hook", fleet.mock.http + "/hook")
+    output = fleet.procs.output("sh", "-ec", script + "kill $!; wait", cwd=folder, env={
+        "ZKR_CONFIG": None, "ZKR_HOSTS": fleet.zk.hosts + fleet.path})
+    assert "sale finished: 2 sent" in output
+    assert sorted(entry["payload"]["title"] for entry in fleet.mock.log) == ["Hi Ana", "Hi Bo"]

@@ -1,0 +1,227 @@
+"""Each provider's requests, and each class of its replies."""
+import json
+import time
+
+import pytest
+
+from support.push import PAYLOADS, counts, token
+from support.waiting import until
+
+
+def apns(status, reason):
+    return {"status": status, "body": {"reason": reason}}
+
+
+def huawei(status, code):
+    return {"status": status, "body": {"code": code, "msg": "", "requestId": "1"}}
+
+
+def fcm(status, code, **more):
+    detail = {"@type": "type.googleapis.com/google.firebase.fcm.v1.FcmError", "errorCode": code}
+    return {"status": status, "body": {"error": {"code": status, "details": [detail]}}, **more}
+
+
+@pytest.mark.parametrize("provider", PAYLOADS)
+def test_everyone_gets_it_once_and_the_dead_are_listed(fleet, provider):
+    fleet.use(provider)
+    fleet.audience(3000)
+    fleet.mock.set(deadEvery=7)
+    fleet.worker()
+    result = fleet.send(provider=provider, shard_rows=1200)
+    dead = list(range(7, 3001, 7))
+    assert counts(result, "sent", "dead", "retries") == (3000 - len(dead), len(dead), 0)
+    assert fleet.mock.devices() == sorted(set(range(1, 3001)) - set(dead))
+    assert all(entry["payload"] == PAYLOADS[provider] for entry in fleet.mock.delivered())
+    assert fleet.dead() == dead
+    if provider == "huawei":
+        assert len(fleet.mock.batches) < 30
+
+
+def test_stream_resets_cost_no_repeats(fleet):
+    """Enough empty replies on one shard to trip the server's guard several times."""
+    fleet.use("apns")
+    fleet.audience(6000)
+    fleet.mock.set(record=False)
+    fleet.worker()
+    assert counts(fleet.send(provider="apns"), "sent", "retries") == (6000, 0)
+    assert (fleet.mock.accepted, fleet.mock.repeats) == (6000, 0)
+    assert fleet.mock.connections < 12
+
+
+def test_apns_by_certificate_with_its_headers(fleet):
+    keys = fleet.mock.keys
+    fleet.use("apns", token=None, cert_file=str(keys / "client.pem"),
+              cert_key_file=str(keys / "client.key"), push_type="background")
+    fleet.audience(3)
+    fleet.worker()
+    assert fleet.send(provider="apns", collapse_id="news", expires_in="1h")["sent"] == 3
+    headers = fleet.mock.log[0]["headers"]
+    assert "authorization" not in headers
+    assert [headers["apns-" + name] for name in ("push-type", "priority", "collapse-id")] == [
+        "background", "5", "news"]
+    assert abs(int(headers["apns-expiration"]) - time.time() - 3600) < 120
+
+
+PASSING = {
+    "apns": [apns(429, "TooManyRequests"), apns(429, "TooManyProviderTokenUpdates"), "reset",
+             apns(500, "InternalServerError"), apns(503, "Shutdown"), apns(400, "IdleTimeout"),
+             apns(403, "UnrelatedKeyIdInToken")],
+    "huawei": [huawei(500, "81000001"), huawei(200, "81000001"), {"status": 503}, {"status": 502},
+               "reset"],
+    "fcm": [fcm(500, "INTERNAL"), fcm(503, "UNAVAILABLE"), "reset",
+            fcm(429, "QUOTA_EXCEEDED", headers={"retry-after": "1"})],
+    "hook": [{"status": 500}, {"status": 429}, {"status": 408}, {"status": 503}]}
+FATAL = {
+    "apns": [apns(400, "BadTopic"), apns(403, "InvalidProviderToken"), apns(404, "BadPath"),
+             apns(403, "BadCertificateEnvironment"), apns(413, "PayloadTooLarge")],
+    "huawei": [huawei(400, "80100003"), huawei(200, "80300002"), huawei(400, "80300008")],
+    "fcm": [fcm(401, "THIRD_PARTY_AUTH_ERROR"), {"status": 404}, {"status": 403}],
+    "hook": [{"status": 401}, {"status": 404}, {"status": 302}]}
+
+
+@pytest.mark.parametrize("provider", PAYLOADS)
+def test_passing_errors_are_retried(fleet, provider):
+    replies = PASSING[provider]
+    fleet.use(provider)
+    fleet.audience(len(replies))
+    fleet.mock.set(script={n + 1: [reply] for n, reply in enumerate(replies)})
+    fleet.worker()
+    # A payload each, so that Huawei gets a request each.
+    result = fleet.send(provider=provider, template={"android": {"collapse_key": "{{user_id}}"}})
+    assert counts(result, "sent", "retries") == (len(replies), len(replies))
+    assert fleet.mock.devices() == list(range(1, len(replies) + 1))
+
+
+@pytest.mark.parametrize("provider", PAYLOADS)
+def test_fatal_errors_fail_the_job_blame_no_device_and_can_be_resumed(fleet, provider):
+    fleet.use(provider)
+    fleet.audience(40)
+    fleet.worker()
+    for number, reply in enumerate(FATAL[provider]):
+        fleet.mock.set(everyone=reply)
+        result = fleet.send("j%d" % number, "failed", provider=provider)
+        assert counts(result, "sent", "dead", "failed") == (0, 0, 0)
+        assert "%s: HTTP %d" % (provider, reply["status"]) in result["problem"]
+    waited = fleet.run("wait", "j0")
+    assert waited.returncode == 1 and "did not finish (failed)" in waited.stderr
+    fleet.mock.set(everyone=None)
+    fleet.output("resume", "j0")
+    assert fleet.end("j0")["sent"] == 40
+    assert fleet.mock.devices() == list(range(1, 41))
+
+
+@pytest.mark.parametrize("provider", ["apns", "huawei", "fcm"])
+def test_an_expired_token_is_refreshed_once_for_the_fleet(fleet, provider):
+    fleet.use(provider)
+    fleet.audience(2000)
+    fleet.worker(), fleet.worker()
+    fleet.send("first", provider=provider, cast="users", users=["u1"])
+    fleet.mock.ask("expire")
+    fleet.mock.ask("forget")
+    result = fleet.send(provider=provider, shard_rows=200, attempts=1)
+    assert counts(result, "sent", "dead", "failed") == (2000, 0, 0)
+    assert fleet.mock.devices() == list(range(1, 2001))
+    if provider == "apns":
+        assert len({entry["headers"]["authorization"] for entry in fleet.mock.log}) == 1
+    else:
+        assert fleet.mock.logins == 2
+
+
+def test_a_token_that_is_refused_again_fails_the_job(fleet):
+    fleet.use("huawei")
+    fleet.audience(5)
+    fleet.mock.set(everyone=huawei(401, "80200001"))
+    fleet.worker()
+    result = fleet.send(state="failed", provider="huawei")
+    assert "credentials are refused" in result["problem"]
+    assert counts(result, "dead", "failed") == (0, 0) and fleet.mock.logins == 2
+
+
+def test_a_wrong_signing_key_or_an_untrusted_server_fails_the_job(fleet):
+    fleet.config["tokens"]["apple"]["private_key_file"] = str(fleet.mock.keys / "other.p8")
+    fleet.use("apns")
+    fleet.use("untrusted", url=fleet.mock.https + "/hook")
+    fleet.audience(5)
+    fleet.worker()
+    assert "InvalidProviderToken" in fleet.send("a", "failed", provider="apns")["problem"]
+    assert "ca_file" in fleet.send("b", "failed", provider="untrusted")["problem"]
+    assert fleet.dead("a") == [] and fleet.mock.accepted == 0
+
+
+def test_a_wrong_topic_marks_nobody_dead_and_loses_nobody(fleet):
+    fleet.use("apns", topic="com.example.other")
+    fleet.audience(1500)
+    fleet.audience(3, "few.csv")
+    worker = fleet.worker()
+    result = fleet.send(state="failed", provider="apns")
+    assert "accepted none" in result["problem"] and counts(result, "dead", "failed") == (0, 0)
+    few = fleet.send("few", "failed", provider="apns", audience="few.csv")
+    assert counts(few, "dead", "failed") == (0, 3)
+    worker.terminate()
+    assert worker.finish() == 0
+    fleet.use("apns")
+    fleet.worker()
+    fleet.output("resume", "job")
+    assert counts(fleet.end(), "sent", "dead") == (1500, 0)
+
+
+@pytest.mark.parametrize("provider,refusal", [
+    ("apns", apns(400, "MissingDeviceToken")), ("fcm", fcm(403, "SENDER_ID_MISMATCH"))])
+def test_an_invalid_token_among_good_ones_is_dead_and_a_refusal_is_counted(fleet, provider, refusal):
+    fleet.use(provider)
+    (fleet.exports / "devices.csv").write_text(
+        "user_id,token\nshort,abcd\nu1,%s\nu2,%s\n" % (token(1), token(2)))
+    fleet.mock.set(always={2: refusal})
+    fleet.worker()
+    assert counts(fleet.send(provider=provider), "sent", "dead", "failed", "retries") == (1, 1, 1, 0)
+    assert json.loads(fleet.output("dead", "--json", "job")) == {
+        "user_id": "short", "token": "abcd", "provider": provider, "line": 2}
+
+
+def test_a_batch_never_mixes_payloads(fleet):
+    fleet.use("huawei")
+    fleet.audience(900, region=lambda n: "r%d" % (n % 3))
+    fleet.worker()
+    assert fleet.send(provider="huawei", template={"data": "{{region}}"})["sent"] == 900
+    assert all(e["payload"] == {"data": "r%d" % (e["device"] % 3)} for e in fleet.mock.log)
+    assert len(fleet.mock.batches) < 30
+
+
+def test_rows_name_their_own_providers(fleet):
+    names = ["", "APNs", "fcm", "huawei", "unheard-of"]
+    for name in "apns", "fcm", "huawei":
+        fleet.use(name)
+    fleet.audience(50, provider=lambda n: names[n % 5])
+    fleet.worker()
+    assert counts(fleet.send(payloads=PAYLOADS), "sent", "bad") == (40, 10)
+    for entry in fleet.mock.log:
+        assert entry["via"] == (names[entry["device"] % 5].lower() or "hook")
+        assert entry["payload"] == PAYLOADS[entry["via"]]
+    only = fleet.send("only", provider="apns", filter={"providers": ["fcm"]}, payloads=PAYLOADS)
+    assert counts(only, "sent", "filtered", "bad") == (10, 40, 0)
+
+
+def test_a_webhook_id_is_the_same_on_a_retry_which_honours_retry_after(fleet):
+    fleet.audience(20)
+    fleet.mock.set(script={3: [{"status": 503, "headers": {"retry-after": "2"}}]},
+                   always={4: {"status": 500}, 5: {"status": 422}})
+    fleet.worker()
+    result = fleet.send(attempts=3)
+    assert counts(result, "sent", "failed", "retries") == (18, 2, 3)
+    log = fleet.mock.log
+    first, second = (entry for entry in log if entry["device"] == 3)
+    assert first["id"] == second["id"] and second["time"] - first["time"] > 1.8
+    assert (second["user_id"], second["token"]) == ("u3", token(3))
+    assert len({entry["id"] for entry in log}) == 20
+    assert [sum(entry["device"] == n for entry in log) for n in (4, 5)] == [3, 1]
+
+
+def test_a_request_that_gets_no_reply_times_out_and_is_retried(fleet):
+    fleet.use("apns", request_timeout="1s")
+    fleet.audience(1)
+    fleet.mock.set(holdAfter=0)
+    fleet.worker()
+    fleet.submit(provider="apns")
+    until(lambda: fleet.mock.held >= 2, "a second attempt")
+    fleet.mock.set(holdAfter=None)
+    assert fleet.end()["sent"] == 1

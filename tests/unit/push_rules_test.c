@@ -1,0 +1,97 @@
+/* The rules of push jobs that need no server. */
+#include "recipes/push/payload_cache.h"
+#include "recipes/push/records.h"
+#include "tests/support/suite.h"
+
+static zkr_push *new_push(void)
+{
+    zkr_push *push;
+    OK(zkr_push_new(NULL, NULL, &(zkr_push_options){0}, &push));
+    return push;
+}
+
+static int64_t utc(const char *text)
+{
+    int64_t ms = 0;
+    CHECK(zkr__when_instant(text, NULL, &ms));
+    return ms;
+}
+
+TEST(own_times_come_once_across_a_change_of_clocks)
+{
+    zkr_push *push = new_push();
+    struct zkr__daily daily = {2 * 60 + 30, 0x7f, zkr__push_zone(push, "America/New_York")};
+    CHECK(zkr__when_next(&daily, utc("2026-03-07 12:00")) == utc("2026-03-08 03:00-04:00"));
+    CHECK(zkr__when_next(&daily, utc("2026-03-08 07:00")) == utc("2026-03-09 02:30-04:00"));
+    daily.minute = 90;
+    CHECK(zkr__when_next(&daily, utc("2026-10-31 12:00")) == utc("2026-11-01 01:30-04:00"));
+    CHECK(zkr__when_next(&daily, utc("2026-11-01 05:30")) == utc("2026-11-02 01:30-05:00"));
+    zkr_push_free(push);
+}
+
+TEST(a_daily_run_by_send_at_reaches_to_the_next_run)
+{
+    zkr_push *push = new_push();
+    struct zkr__job *job;
+    OK(zkr__job_parse(push,
+                      "{\"name\":\"a\",\"provider\":\"p\",\"audience\":\"a\",\"cast\":\"send_at\","
+                      "\"payload\":{},\"daily\":{\"at\":\"0:00\"},\"time_zone\":\"Europe/Berlin\"}",
+                      &job));
+    zkr__job_become_run(job, utc("2026-10-25 00:00+02:00"));
+    CHECK(strcmp(job->id, "a@2026-10-25") == 0 && job->until_ms == utc("2026-10-26 00:00+01:00"));
+    zkr__job_free(job);
+    zkr_push_free(push);
+}
+
+TEST(times_and_days_are_read_as_written_or_refused)
+{
+    int minute;
+    unsigned days;
+    int64_t ms;
+    CHECK(zkr__when_clock("12:05 am", &minute) && minute == 5);
+    CHECK(zkr__when_clock("12:05:00 PM", &minute) && minute == 12 * 60 + 5);
+    CHECK(!zkr__when_clock("13:05 PM", &minute) && !zkr__when_clock("0.2951", &minute));
+    CHECK(zkr__when_days("Fri - Mon", &days) && days == 0x63);
+    CHECK(zkr__when_days("1,3;7", &days) && days == 0x0b);
+    CHECK(!zkr__when_days("5-Jan", &days) && !zkr__when_days("1.5", &days));
+    CHECK(!zkr__when_instant("01/02/2026 10:00", NULL, &ms));
+    CHECK(!zkr__when_instant("2026-02-30 10:00", NULL, &ms));
+    CHECK(!zkr__version_is_valid("2003-01-02") && !zkr__version_is_valid("1,5"));
+}
+
+TEST(the_payload_cache_is_bounded_and_keeps_what_is_in_use)
+{
+    static struct zkr__payload_cache cache;
+    char payload[4000] = "", key[16], *copy;
+    memset(payload, 'x', sizeof payload - 1);
+    zkr__payload_cache_init(&cache);
+    for (int i = 0; i < 5000; i++) {
+        snprintf(key, sizeof key, "%d", i);
+        CHECK(zkr__payload_cache_find(&cache, key, true, &copy) == ZKR__LOOKUP_FETCH);
+        CHECK(zkr__payload_cache_find(&cache, key, true, &copy) == ZKR__LOOKUP_WAIT);
+        zkr__payload_cache_settle(&cache, key, payload, false);
+        CHECK(zkr__payload_cache_find(&cache, "0", true, &copy) == ZKR__LOOKUP_HIT);
+        free(copy);
+    }
+    CHECK(cache.bytes <= (size_t)4 << 20);
+    CHECK(zkr__payload_cache_find(&cache, "1", false, &copy) == ZKR__LOOKUP_WAIT);
+    zkr__payload_cache_free(&cache);
+}
+
+TEST(a_signed_record_of_another_format_is_refused)
+{
+    zkr_push *push = new_push();
+    struct zkr__writes writes = {.push = push};
+    cJSON *record;
+    for (int format = ZKR__PUSH_FORMAT; format <= ZKR__PUSH_FORMAT + 1; format++) {
+        zkr__writes_record(&writes, zkr__place(push, "a"), 7, ZKR_ABSENT, zkr__record_new(format));
+        zkr_data data = {writes.texts[0].bytes, writes.texts[0].size, {0}};
+        EXPECT(zkr__store_open(&push->key, "/zkr/push/b", 7, &data, &record), ZKR_EFORMAT);
+        EXPECT(zkr__store_open(&push->key, "/zkr/push/a", 7, &data, &record),
+               format == ZKR__PUSH_FORMAT ? ZKR_OK : ZKR_EFORMAT);
+        cJSON_Delete(record);
+        zkr__writes_drop(&writes);
+    }
+    ERROR_SAYS("upgrade zkr");
+    zkr_push_free(push);
+}
