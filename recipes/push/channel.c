@@ -1,5 +1,9 @@
 #include "recipes/push/channel.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
 /*
  * libcurl 7.88 resets an HTTP/2 stream after a reply that is empty or has no length, as each of
  * APNs' successes is. Servers take a thousand resets for an attack, and close the connection with
@@ -10,8 +14,17 @@
 #define BUFFER_SIZE 16384L
 #define CONNECT_TIMEOUT_S 10L
 
+static bool multiplexes(const struct zkr__channel *channel)
+{
+    return channel->options->driver && channel->options->driver->http2;
+}
+
 bool zkr__channel_has_room(const struct zkr__channel *channel)
 {
+    /* APNs allows one stream until then, and libcurl can open more before it has heard so. */
+    const struct zkr__link *link = LIST_FIRST(&channel->links);
+    if (multiplexes(channel) && link && !link->retired && !link->admitted && link->busy)
+        return false;
     return channel->busy_count < channel->options->concurrency;
 }
 
@@ -33,6 +46,8 @@ int zkr__channel_spare(struct zkr__channel *channel, struct zkr__transfer **out)
         return zkr__no_memory();
     int rc = zkr__http_new(options->ca_file, options->request_timeout_ms, &transfer->easy);
     CURL *easy = transfer->easy;
+    if (!rc && options->driver)
+        rc = zkr__http_set_url(easy, options->url);
     if (!rc && (curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer) ||
                 curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, BUFFER_SIZE) ||
                 curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S) ||
@@ -64,24 +79,42 @@ static struct zkr__link *current_link(struct zkr__channel *channel)
         return NULL;
     }
     /* A server that starts by allowing one stream would otherwise get a connection for each. */
-    long connections = options->driver && options->driver->http2 ? 1 : options->concurrency;
+    long connections = multiplexes(channel) ? 1 : options->concurrency;
     curl_multi_setopt(link->multi, CURLMOPT_MAX_HOST_CONNECTIONS, connections);
     curl_multi_setopt(link->multi, CURLMOPT_MAXCONNECTS, (long)options->concurrency);
     curl_multi_setopt(link->multi, CURLMOPT_MAX_CONCURRENT_STREAMS, (long)ZKR_PUSH_BATCH_MAX);
+    link->socket = CURL_SOCKET_BAD;
     LIST_INSERT_HEAD(&channel->links, link, sibling);
     return link;
+}
+
+static int on_socket_opened(void *link, curl_socket_t socket, curlsocktype purpose)
+{
+    (void)purpose;
+    ((struct zkr__link *)link)->socket = socket;
+    return CURL_SOCKOPT_OK;
+}
+
+static int close_socket(void *context, curl_socket_t socket)
+{
+    struct zkr__link *link = context;
+    if (link->socket == socket)
+        link->socket = CURL_SOCKET_BAD;
+    return close(socket);
 }
 
 int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *transfer,
                        const char *url, size_t reply_limit)
 {
     CURL *easy = transfer->easy;
-    int rc = zkr__http_set_url(easy, url);
+    /* A driver only adds a path to the provider's URL, which was checked with the handle. */
+    int rc = channel->options->driver ? ZKR_OK : zkr__http_set_url(easy, url);
     if (rc)
         return rc;
     zkr__http_collect(easy, &transfer->reply, reply_limit);
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)(strncasecmp(url, "https:", 6) == 0));
     if (channel->options->driver) {
+        curl_easy_setopt(easy, CURLOPT_URL, url);
         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->request.headers);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)transfer->request.body.size);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->request.body.bytes);
@@ -89,6 +122,10 @@ int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *trans
     transfer->link = current_link(channel);
     if (!transfer->link || curl_multi_add_handle(transfer->link->multi, easy))
         return zkr__no_memory();
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket_opened);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer->link);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, transfer->link);
     transfer->link->busy++;
     transfer->link->issued++;
     channel->busy_count++;
@@ -104,13 +141,27 @@ static void free_link(struct zkr__link *link)
     free(link);
 }
 
+static void cork(const struct zkr__link *link, int on)
+{
+    if (link->socket != CURL_SOCKET_BAD)
+        setsockopt(link->socket, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+}
+
+/* libcurl writes each HTTP/2 frame by itself. Corked, they leave in full packets. */
+static void perform(const struct zkr__link *link)
+{
+    int running;
+    cork(link, 1);
+    curl_multi_perform(link->multi, &running);
+    cork(link, 0);
+}
+
 void zkr__channel_run(struct zkr__channel *channel)
 {
     for (struct zkr__link *link = LIST_FIRST(&channel->links), *next; link; link = next) {
-        int running;
         next = LIST_NEXT(link, sibling);
         if (link->busy)
-            curl_multi_perform(link->multi, &running);
+            perform(link);
         else if (link->retired)
             free_link(link);
     }
@@ -150,6 +201,8 @@ struct zkr__transfer *zkr__channel_next_ended(struct zkr__channel *channel)
         channel->resets_streams = channel->resets_streams || caused_reset(transfer->easy);
         /* A connection that has stalled would take the next requests down too. */
         link->retired |= transfer->code != CURLE_OK;
+        long status = zkr__http_status(transfer->easy);
+        link->admitted |= status && status != 401 && status != 403;
         make_idle(channel, transfer);
         return transfer;
     }

@@ -11,8 +11,9 @@ TAILQ_HEAD(zkr__messages, zkr__message);
 struct zkr__link {
     LIST_ENTRY(zkr__link) sibling;
     CURLM *multi;
+    curl_socket_t socket; /* the latest, while it is open */
     int busy, issued;
-    bool retired;
+    bool retired, admitted; /* admitted: the server has taken our credentials on it */
 };
 
 struct zkr__transfer {

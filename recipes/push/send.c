@@ -135,7 +135,7 @@ static void hold(struct zkr__provider *provider, int64_t ms)
 
 /* A token is replaced once. If the next is refused too, the credentials are wrong. */
 static void replace_token(struct zkr__turn *turn, struct zkr__provider *provider,
-                          const struct zkr__transfer *transfer)
+                          const struct zkr__transfer *transfer, const char *reason)
 {
     struct zkr__channel *channel = &turn->lane->channels[provider->index];
     if (transfer->round != channel->round)
@@ -144,7 +144,7 @@ static void replace_token(struct zkr__turn *turn, struct zkr__provider *provider
     if (!provider->options.token || channel->refusals == REFUSALS_MAX ||
         (channel->refusals && transfer->token_version != channel->refused_version)) {
         channel->refusals = 0;
-        zkr_fail(ZKR_EFAILED, "%s: the credentials are refused", turn->last_refusal);
+        zkr_fail(ZKR_EFAILED, "%s: %s: the credentials are refused", provider->name, reason);
         zkr__turn_fail(turn);
         return;
     }
@@ -177,7 +177,8 @@ static void judge(struct zkr__turn *turn, struct zkr__provider *provider,
         provider->options.driver->judge(&batch, (int)status,
                                         transfer->reply.size ? transfer->reply.bytes : "", outcome);
         outcome->reason[sizeof outcome->reason - 1] = '\0';
-        if (outcome->verdict != ZKR_VERDICT_DONE && outcome->verdict != ZKR_VERDICT_DEAD)
+        if (outcome->verdict != ZKR_VERDICT_DONE && outcome->verdict != ZKR_VERDICT_DEAD &&
+            outcome->verdict != ZKR_VERDICT_REFRESH)
             note_refusal(turn, provider, outcome->reason);
         return;
     }
@@ -199,7 +200,7 @@ void zkr__send_end(struct zkr__turn *turn, struct zkr__provider *provider,
     wait_ms = wait_ms ? wait_ms : zkr__min(outcome.wait_ms, ZKR__DAY_MS);
     transfer->link->retired |= outcome.reconnect;
     if (verdict == ZKR_VERDICT_REFRESH) {
-        replace_token(turn, provider, transfer);
+        replace_token(turn, provider, transfer, outcome.reason);
     } else if (verdict == ZKR_VERDICT_FAIL_JOB) {
         zkr_fail(ZKR_EFAILED, "%s", turn->last_refusal);
         zkr__turn_fail(turn);

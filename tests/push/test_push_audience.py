@@ -27,10 +27,10 @@ REFUSED = {
     "Windows-1252": (table().encode("cp1252"), "line 2 is not UTF-8"),
     "empty": (b"", "no header"), "no header": (b"a,b\n1,2\n", "no header"),
     "column twice": (b"user_id,token,Token\n", "twice"),
-    "open quote": (b'user_id,token\na,b\n"c,d\ne,"f"\n', "line 3: a quote"),
+    "open quote": (b'user_id,token,name\na,b\n"c,d\ne,"f"\n', "line 3: a quote"),
     "array": (b'[\n{"user_id": "a"}]', "JSON array"),
     "endless line": (b"user_id,token\n" + b"x" * 70000, "line 2 is longer"),
-    "all bad": (b"user_id,token\na,1.2E+15\n", "line 2: a spreadsheet rounded")}
+    "all bad": (b"user_id,token,name\na,1.2E+15\n", "line 2: a spreadsheet rounded")}
 
 
 def test_spellings_give_the_same_result_or_a_cause(fleet):

@@ -119,7 +119,7 @@ def test_an_expired_token_is_refreshed_once_for_the_fleet(fleet, provider):
     fleet.mock.ask("expire")
     fleet.mock.ask("forget")
     result = fleet.send(provider=provider, shard_rows=200, attempts=1)
-    assert counts(result, "sent", "dead", "failed") == (2000, 0, 0)
+    assert counts(result, "sent", "dead", "failed") == (2000, 0, 0), result.get("problem")
     assert fleet.mock.devices() == list(range(1, 2001))
     if provider == "apns":
         assert len({entry["headers"]["authorization"] for entry in fleet.mock.log}) == 1

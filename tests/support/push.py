@@ -71,6 +71,7 @@ class PushFleet:
         self.zk, self.procs, self.path, self.folder = zk, procs, path, procs.folder
         self.exports = self.folder / "exports"
         self.exports.mkdir()
+        self.workers = []
         self.mock = Services(procs, self.exports)
         keys, https = self.mock.keys, self.mock.https
         (self.folder / "zkr.key").write_text("5a" * 32 + "\n")
@@ -122,9 +123,10 @@ class PushFleet:
         return self.exports / name
 
     def worker(self, *options, hosts=None, timeout=None):
-        return self.procs.start("zkr-push", "worker", "--verbose", *options,
-                                *(["--session-timeout", timeout] if timeout else []),
-                                env={"ZKR_HOSTS": hosts or self.zk.hosts})
+        options += ("--session-timeout", timeout) if timeout else ()
+        self.workers.append(self.procs.start("zkr-push", "worker", "--verbose", *options,
+                                             env={"ZKR_HOSTS": hosts or self.zk.hosts}))
+        return self.workers[-1]
 
     def run(self, *argv, **options):
         return self.procs.run("zkr-push", *argv, **options)
