@@ -150,7 +150,7 @@ static int make_run(void *context, struct zkr__progress *state, struct zkr__writ
     return rc == ZKR_EEXISTS ? ZKR_OK : rc;
 }
 
-/* A marker is left if its job has changed: a resume edits the state, and a submit sets it anew. */
+/* A marker stays if its job has changed: a resume edits the state, and a submit sets it anew. */
 static int retire(struct zkr__entry *entry, const zkr_guard *guard)
 {
     zkr_push *push = entry->worker->push;
@@ -213,6 +213,7 @@ int zkr__lead(zkr_push_worker *worker, int64_t fence)
             snprintf(first_error, sizeof first_error, "%s: %.400s", entry->id, zkr_last_error());
         }
     }
-    rc = zkr__now() >= worker->next_sweep ? zkr__sweep(worker, &guard) : ZKR_OK;
+    rc = worker->swept_to[0] || zkr__now() >= worker->next_sweep ? zkr__sweep(worker, &guard)
+                                                                 : ZKR_OK;
     return first ? zkr_fail(first, "%s", first_error) : rc;
 }

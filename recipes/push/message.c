@@ -157,13 +157,17 @@ void zkr__messages_settle(struct zkr__turn *turn, struct zkr__messages *queue, e
 
 void zkr__messages_judge_doubted(struct zkr__turn *turn)
 {
+    bool too_many = turn->doubted_count >= ZKR__RESTING_MAX && !turn->fails;
     for (struct zkr__message *message = TAILQ_FIRST(&turn->doubted), *next; message;
          message = next) {
         next = TAILQ_NEXT(message, queued);
         if (turn->entry->accepted_by >> message->provider->index & 1)
             zkr__message_settle(turn, message, ZKR__END_DEAD);
+        /* After a resume they give way, or an audience that starts with them could never end. */
+        else if (too_many && message->retry.attempts > 1)
+            zkr__message_settle(turn, message, ZKR__END_FAILED);
     }
-    if (turn->doubted_count >= ZKR__OPEN_MAX - ZKR__LANE_WINDOW) {
+    if (turn->doubted_count >= ZKR__RESTING_MAX) {
         zkr_fail(ZKR_EFAILED,
                  "%s called %zu tokens invalid and accepted none; check its "
                  "environment and topic, app or project, and resume the job",

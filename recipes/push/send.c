@@ -219,6 +219,7 @@ void zkr__send_end(struct zkr__turn *turn, struct zkr__provider *provider,
         } else if (verdict == ZKR_VERDICT_DONE || verdict == ZKR_VERDICT_DEAD) {
             zkr__message_settle(turn, message, ZKR__END_DEAD);
         } else if (verdict == ZKR_VERDICT_DOUBTFUL) {
+            message->retry.attempts++;
             zkr__message_move(turn, message, &turn->doubted);
         } else if (verdict == ZKR_VERDICT_REFUSED) {
             zkr__message_settle(turn, message, ZKR__END_FAILED);

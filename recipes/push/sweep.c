@@ -1,7 +1,9 @@
 /* The leader removes jobs that have been kept long enough, and submits that never ended. */
 #include "recipes/push/worker.h"
 
-#define SWEEP_PERIOD_MS (10 * ZKR__MINUTE_MS)
+#define SWEEP_PERIOD (600 * ZKR__SECOND)
+/* A sweep is spread over rounds, so that the steward goes on hearing of pauses and new jobs. */
+#define JOBS_PER_ROUND 25
 #define UNFINISHED_LIFE_MS ZKR__HOUR_MS
 
 /* The state goes last, with the job, so that a removal that is cut short is taken up again. */
@@ -57,22 +59,31 @@ static int find_removal_time(zkr_push *push, const char *id, int64_t *when_ms, i
 int zkr__sweep(zkr_push_worker *worker, const zkr_guard *guard)
 {
     zkr_push *push = worker->push;
-    int64_t now_ms = zkr__worker_now_ms(worker), next_ms = now_ms + SWEEP_PERIOD_MS;
+    int64_t began = zkr__now(), now_ms = zkr__worker_now_ms(worker);
+    if (!worker->swept_to[0])
+        worker->next_sweep = began + SWEEP_PERIOD;
     zkr_names names;
     int rc = zkr__store_list(push, zkr__place(push, "jobs"), ZKR__WORKER_TIMEOUT_MS, &names);
-    for (size_t i = 0; i < names.count && !rc && !worker->stopping; i++) {
+    size_t i = 0;
+    for (int looked = 0; i < names.count && !rc && looked < JOBS_PER_ROUND; i++) {
+        const char *id = names.items[i];
+        if (strcmp(id, worker->swept_to) <= 0 || !zkr__job_id_is_valid(id))
+            continue;
         int64_t when_ms = ZKR__NEVER;
         int32_t version;
-        rc = find_removal_time(push, names.items[i], &when_ms, &version);
+        rc = find_removal_time(push, id, &when_ms, &version);
         if (!rc && when_ms <= now_ms)
-            rc = remove_job(push, guard, names.items[i], version);
-        else
-            next_ms = zkr__min(next_ms, when_ms);
-        if (rc != ZKR_EUNREACHABLE && rc != ZKR_ELOST)
-            rc = ZKR_OK;
+            rc = remove_job(push, guard, id, version);
+        else if (when_ms - now_ms < SWEEP_PERIOD / ZKR__MS)
+            worker->next_sweep = zkr__min(worker->next_sweep, began + (when_ms - now_ms) * ZKR__MS);
+        rc = rc == ZKR_EUNREACHABLE || rc == ZKR_ELOST ? rc : ZKR_OK;
+        snprintf(worker->swept_to, sizeof worker->swept_to, "%s", id);
+        looked++;
     }
+    if (rc)
+        worker->next_sweep = 0;
+    if (rc || i == names.count)
+        worker->swept_to[0] = '\0';
     zkr_names_free(&names);
-    if (!rc)
-        worker->next_sweep = zkr__now() + (next_ms - now_ms) * ZKR__MS;
     return rc;
 }

@@ -12,6 +12,8 @@
 
 #include <zkr/mutex.h>
 
+#define ZKR__RESTING_MAX (ZKR__OPEN_MAX - ZKR__LANE_WINDOW)
+
 struct zkr__message {
     TAILQ_ENTRY(zkr__message) open, queued;
     struct zkr__messages *queue;

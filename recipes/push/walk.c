@@ -89,7 +89,7 @@ static void take_row(struct zkr__turn *turn)
 static bool has_room(const struct zkr__turn *turn)
 {
     return turn->open_count - turn->resting_count < ZKR__LANE_WINDOW &&
-           turn->resting_count < ZKR__OPEN_MAX - ZKR__LANE_WINDOW && !turn->troubled;
+           turn->resting_count < ZKR__RESTING_MAX && !turn->troubled;
 }
 
 void zkr__walk_on(struct zkr__turn *turn)

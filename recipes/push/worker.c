@@ -127,7 +127,8 @@ static int distrust(struct zkr__entry *entry, int rc)
     /* If it was read before, another job may have its name by now. */
     entry->gone |= rc == ZKR_ENONODE && entry->job;
     entry->missing = rc == ZKR_ENONODE && !entry->job;
-    worker->list_is_stale = worker->list_is_stale || entry->gone;
+    if (entry->gone)
+        worker->list_is_stale = true;
     pthread_mutex_unlock(&worker->lock);
     return ZKR_OK;
 }

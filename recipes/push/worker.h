@@ -66,6 +66,7 @@ struct zkr_push_worker {
     pthread_t steward;
     bool has_steward, joined;
     int64_t next_clock, next_sweep, term;
+    char swept_to[ZKR_PUSH_ID_SIZE]; /* empty between sweeps */
     char last_complaint[256];
 
     pthread_mutex_t lock;

@@ -113,3 +113,9 @@ def test_a_database_that_changes_under_the_job_with_a_driver_of_its_own(fleet, z
     alive = [n for n in range(1, 601) if n % 7 and n % 50]
     assert fleet.mock.devices() == alive and fleet.mock.delivered()[0]["via"] == "hook-a%2Fb"
     assert lines == ["515 %d 11" % len(alive)] + ["own %d" % n for n in range(50, 300, 50)]
+
+
+def test_ids_that_a_data_frame_wrote_as_fractions_still_match(fleet):
+    (fleet.exports / "devices.csv").write_text("user_id,token\n101.0,aa\n1010,bb\n101.5,cc\n")
+    assert "2 filtered, 0 skipped, 1 to send" in fleet.output(
+        "submit", "-n", fleet.job(cast="users", users=[101]))

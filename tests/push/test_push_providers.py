@@ -225,3 +225,27 @@ def test_a_request_that_gets_no_reply_times_out_and_is_retried(fleet):
     until(lambda: fleet.mock.held >= 2, "a second attempt")
     fleet.mock.set(holdAfter=None)
     assert fleet.end()["sent"] == 1
+
+
+def test_an_audience_that_starts_with_invalid_tokens_can_still_end(fleet):
+    fleet.use("huawei")
+    (fleet.exports / "devices.csv").write_text(
+        "user_id,token\n" + "".join("old,%d\n" % n for n in range(500)) + "u1,%s\n" % token(1))
+    fleet.worker()
+    fleet.send(state="failed", provider="huawei")
+    fleet.output("resume", "job")
+    assert counts(fleet.end(), "sent", "dead", "failed") == (1, 0, 500)
+
+
+def test_a_refused_client_certificate_fails_the_job(fleet):
+    keys = fleet.mock.keys
+    server = fleet.procs.start(
+        "openssl", "s_server", "-accept", "127.0.0.1:0", "-Verify", 1, "-verify_return_error",
+        "-cert", keys / "server.pem", "-key", keys / "server.key", "-CAfile", keys / "client.pem")
+    address = next(line for line in iter(server.line, None) if line.startswith("ACCEPT")).split()[1]
+    fleet.use("apns", token=None, url="https://" + address, cert_file=str(keys / "server.pem"),
+              cert_key_file=str(keys / "server.key"))
+    fleet.audience(3)
+    fleet.worker()
+    result = fleet.send(state="failed", provider="apns")
+    assert "certificate" in result["problem"] and counts(result, "dead", "failed") == (0, 0)

@@ -83,7 +83,7 @@ static int add_provider(struct fleet *fleet, const cJSON *settings, enum fleet_r
         rc = zkr_token_stand(options.token);
     for (size_t i = 0; i < COUNT(files); i++)
         free(files[i]);
-    return rc == ZKR_ESTATE ? ZKR_OK : rc; /* providers may share a token */
+    return rc;
 }
 
 static int read_prefixes(const struct config *config, const cJSON *settings, const char *key,
