@@ -131,8 +131,8 @@ void zkr__claim_mark_blocked(struct zkr__claim *claim)
         return;
     claim->blocked = true;
     claim->client->counters.waits++;
-    /* A wait with no deadline has nothing to decide. */
-    if (!claim->waiter || claim->waiter->deadline != ZKR__NEVER)
+    /* On a busy mutex, spare a thread that has no deadline the wake-up. */
+    if (!claim->spec.hot || !claim->waiter || claim->waiter->deadline != ZKR__NEVER)
         wake_waiters(claim);
 }
 
@@ -313,6 +313,7 @@ bool zkr__claim_blocked(const struct zkr__claim *claim)
 int zkr__claim_poll(struct zkr__claim *claim, struct zkr__wait *wait)
 {
     int rc = wait->cancelled ? ZKR__PENDING : zkr__claim_status(claim);
+    wait->was_blocked |= claim->blocked && !wait->once;
     if (rc == ZKR__PENDING && (rc = zkr__wait_verdict(wait, claim->blocked)) == ZKR_OK) {
         claim->waiter = wait;
         return ZKR__PENDING;

@@ -221,7 +221,9 @@ static void on_own_read(void *context, const struct zkr__reply *reply)
 {
     struct zkr__claim *claim = context;
     claim->own_request = NULL;
-    if (reply->rc == ZKR_ENONODE) {
+    /* A restored watch cannot tell a change from a member's name that has changed hands. */
+    bool replaced = !reply->rc && !claim->name_taken && reply->stat.session_id != claim->session_id;
+    if (reply->rc == ZKR_ENONODE || replaced) {
         on_own_change(&claim->own_watcher, ZKR__DELETED);
         return;
     }

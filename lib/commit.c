@@ -1,6 +1,7 @@
 /* Writes of users' data: guards, create-or-replace, and settling a write whose reply was lost. */
 #include "lib/call.h"
 #include "lib/claim.h"
+#include "lib/queue.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,10 +13,11 @@ struct commit {
     struct zkr__wait *wait;
     const zkr_guard *guard;
     const zkr_change *changes;
-    size_t count;
+    size_t count, sets;
     char (*paths)[ZKR__PATH_SIZE];
-    struct zkr__op *ops;        /* one for each change, after one for the guard */
-    struct zkr__result *before; /* each node as it was ahead of the write */
+    struct zkr__op *ops;         /* one for each change, after one for the guard */
+    struct zkr__result *before;  /* each node as it was ahead of the write, and then parent */
+    char parent[ZKR__PATH_SIZE]; /* of the first node that is set */
     const char *needs_parents;
     int64_t session_id; /* that sent the write */
 };
@@ -47,6 +49,8 @@ static int check_change(struct commit *commit, size_t index, const char *queue)
     if ((unsigned)change->type > ZKR_CHANGE_CHECK ||
         change->version < (set ? ZKR_ABSENT : ZKR_ANY_VERSION) || (change->size && !change->bytes))
         return zkr_fail(ZKR_EINVAL, "%s: the change has a bad type or version, or no bytes", path);
+    if (set && !commit->sets++)
+        zkr__path_parent(path, commit->parent);
     size_t length = strlen(queue);
     if (set && length && strncmp(path, queue, length) == 0 &&
         (!path[length] || (path[length] == '/' && !strchr(path + length + 1, '/'))))
@@ -54,9 +58,15 @@ static int check_change(struct commit *commit, size_t index, const char *queue)
                         "%s is the lock's own path or a child of it, where data is removed or "
                         "taken for a contender; store it elsewhere",
                         path);
-    for (size_t i = 0; i < index && change->type != ZKR_CHANGE_CHECK; i++)
-        if (commit->changes[i].type != ZKR_CHANGE_CHECK && strcmp(commit->paths[i], path) == 0)
+    for (size_t i = 0; i < index && change->type != ZKR_CHANGE_CHECK; i++) {
+        const char *earlier = commit->paths[i];
+        if (commit->changes[i].type != ZKR_CHANGE_CHECK && strcmp(earlier, path) == 0)
             return zkr_fail(ZKR_EINVAL, "%s is changed twice in one commit", path);
+        if (set && commit->changes[i].type == ZKR_CHANGE_DELETE &&
+            strncmp(earlier, path, strlen(earlier)) == 0 && path[strlen(earlier)] == '/')
+            return zkr_fail(ZKR_EINVAL, "%s is below %s, which the same commit deletes", path,
+                            earlier);
+    }
     return ZKR_OK;
 }
 
@@ -84,7 +94,9 @@ static int read_all(struct commit *commit, enum zkr__op_type type, struct zkr__r
 {
     for (size_t i = 0; i < commit->count; i++)
         commit->ops[i] = (struct zkr__op){.type = type, .path = commit->paths[i]};
-    return zkr__call_all(commit->wait, commit->ops, results, commit->count);
+    commit->ops[commit->count] =
+        (struct zkr__op){.type = ZKR__EXISTS, .path = *commit->parent ? commit->parent : "/"};
+    return zkr__call_all(commit->wait, commit->ops, results, commit->count + 1);
 }
 
 static int refuse_container(struct commit *commit, size_t index)
@@ -170,14 +182,24 @@ static int write_once(struct commit *commit)
 
 enum evidence { APPLIED, NOT_APPLIED, UNCLEAR };
 
-static enum evidence weigh(const struct commit *commit, size_t index, const struct zkr__result *now)
+/* What became of the guard by the end of the read-back. */
+enum rivals { KEPT_OUT, POSSIBLE, SUCCEEDED_US };
+
+/* The node looks as our change would leave it. A rival may have done that, with the same bytes. */
+static enum evidence lookalike(const zkr_change *change, enum rivals rivals)
 {
-    const zkr_change *change = &commit->changes[index];
-    const struct zkr__result *before = &commit->before[index];
+    bool anyone_will_do = change->version == ZKR_ANY_VERSION && rivals == POSSIBLE;
+    return rivals == KEPT_OUT || anyone_will_do ? APPLIED : UNCLEAR;
+}
+
+static enum evidence weigh(const zkr_change *change, const struct zkr__result *before,
+                           const struct zkr__result *now, enum rivals rivals)
+{
     const zkr_stat *was = &before->data.stat, *is = &now->data.stat;
     if (now->rc)
-        return now->rc == ZKR_ENONODE && !before->rc && change->type == ZKR_CHANGE_DELETE ? APPLIED
-                                                                                          : UNCLEAR;
+        return now->rc == ZKR_ENONODE && !before->rc && change->type == ZKR_CHANGE_DELETE
+                   ? lookalike(change, rivals)
+                   : UNCLEAR;
     if (!before->rc && is->modified_zxid == was->modified_zxid)
         return NOT_APPLIED;
     if (change->type == ZKR_CHANGE_DELETE)
@@ -185,34 +207,56 @@ static enum evidence weigh(const struct commit *commit, size_t index, const stru
     bool ours = now->data.size == change->size &&
                 (!change->size || memcmp(now->data.bytes, change->bytes, change->size) == 0);
     if (change->version == ZKR_ANY_VERSION)
-        return ours ? APPLIED : UNCLEAR;
-    bool one_write_later = change->version == ZKR_ABSENT ? is->version == 0
-                                                         : is->created_zxid == was->created_zxid &&
-                                                               is->version - 1 == change->version;
-    if (!one_write_later)
+        return ours ? lookalike(change, rivals) : UNCLEAR;
+    if (change->version == ZKR_ABSENT)
+        return ours && is->version == 0 ? lookalike(change, rivals) : UNCLEAR;
+    if (is->created_zxid != was->created_zxid || is->version - 1 != change->version)
         return UNCLEAR;
-    /* With no grant to keep rivals out, one of them may have won with the same bytes. */
-    if (ours)
-        return commit->guard ? APPLIED : UNCLEAR;
-    return NOT_APPLIED;
+    return ours ? lookalike(change, rivals) : NOT_APPLIED;
 }
 
-static int judge_read_back(const struct commit *commit, const struct zkr__result *now)
+/* A node that is still missing may have been created and deleted, unless its parent shows not. */
+static bool no_child_came(const struct zkr__result *before, const struct zkr__result *now)
+{
+    const zkr_stat *is = &now->data.stat;
+    if (now->rc)
+        return now->rc == ZKR_ENONODE && before->rc == ZKR_ENONODE;
+    return is->children_zxid == (before->rc ? is->created_zxid : before->data.stat.children_zxid);
+}
+
+static int judge_read_back(const struct commit *commit, const struct zkr__result *now,
+                           enum rivals rivals)
 {
     bool all_applied = true, all_still_absent = true, untouched = false;
     for (size_t i = 0; i < commit->count; i++) {
         if (commit->changes[i].type == ZKR_CHANGE_CHECK)
             continue;
-        enum evidence evidence = weigh(commit, i, &now[i]);
+        enum evidence evidence = weigh(&commit->changes[i], &commit->before[i], &now[i], rivals);
         all_applied &= evidence == APPLIED;
         untouched |= evidence == NOT_APPLIED;
         all_still_absent &= now[i].rc == ZKR_ENONODE && commit->before[i].rc == ZKR_ENONODE;
     }
-    if (all_applied && !all_still_absent)
+    if (all_still_absent)
+        untouched =
+            !commit->sets || no_child_came(&commit->before[commit->count], &now[commit->count]);
+    else if (all_applied)
         return ZKR_OK;
     /* A request of an earlier session is not shut out by our barrier, and may yet arrive. */
     bool can_arrive = commit->wait->client->session.id != commit->session_id;
-    return (untouched || all_still_absent) && !can_arrive ? AGAIN : ZKR_EUNKNOWN;
+    return untouched && !can_arrive ? AGAIN : ZKR_EUNKNOWN;
+}
+
+static enum rivals read_rivals(const struct commit *commit)
+{
+    struct zkr__ticket ticket;
+    if (!commit->guard)
+        return POSSIBLE;
+    if (zkr__call(commit->wait, &(struct zkr__op){.type = ZKR__EXISTS, .path = commit->guard->node},
+                  NULL))
+        return SUCCEEDED_US;
+    bool exclusive = zkr__ticket_parse(zkr__path_name(commit->guard->node), &ticket) &&
+                     zkr__kinds_exclude(ticket.kind, ticket.kind);
+    return exclusive ? KEPT_OUT : POSSIBLE;
 }
 
 static int settle(struct commit *commit)
@@ -221,11 +265,11 @@ static int settle(struct commit *commit)
     do
         rc = zkr__call(commit->wait, &zkr__barrier, NULL);
     while (rc == ZKR_EUNKNOWN && !zkr__wait_verdict(commit->wait, false));
-    struct zkr__result *now = calloc(commit->count, sizeof *now);
+    struct zkr__result *now = calloc(commit->count + 1, sizeof *now);
     /* The barrier is logged even where the root cannot be read. */
     bool read = now && (!rc || rc == ZKR_EACCESS) && !read_all(commit, ZKR__GET, now);
-    rc = read ? judge_read_back(commit, now) : ZKR_EUNKNOWN;
-    zkr__results_free(now, commit->count);
+    rc = read ? judge_read_back(commit, now, read_rivals(commit)) : ZKR_EUNKNOWN;
+    zkr__results_free(now, commit->count + 1);
     return rc == AGAIN ? rc : zkr__explain(rc, commit->paths[0]);
 }
 
@@ -258,11 +302,11 @@ int zkr__commit(struct zkr__wait *wait, const zkr_guard *guard, const zkr_change
                             .count = count,
                             .paths = malloc(count * sizeof *commit.paths),
                             .ops = calloc(count + 1, sizeof *commit.ops),
-                            .before = calloc(count, sizeof *commit.before)};
+                            .before = calloc(count + 1, sizeof *commit.before)};
     int rc = commit.paths && commit.ops && commit.before ? run(&commit) : zkr__no_memory();
     free(commit.paths);
     free(commit.ops);
-    zkr__results_free(commit.before, count);
+    zkr__results_free(commit.before, count + 1);
     return rc;
 }
 

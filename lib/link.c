@@ -68,6 +68,7 @@ static int translate(int rc)
     switch (rc) {
     case ZOK:
         return ZKR_OK;
+    case ZNOWATCHER:
     case ZNONODE:
         return ZKR_ENONODE;
     case ZNODEEXISTS:
@@ -98,6 +99,7 @@ static void complete(const void *data, int rc, const struct Stat *stat, struct z
     if (rc == ZOK && stat)
         reply.stat = (zkr_stat){.created_zxid = stat->czxid,
                                 .modified_zxid = stat->mzxid,
+                                .children_zxid = stat->pzxid,
                                 .created_ms = stat->ctime,
                                 .modified_ms = stat->mtime,
                                 .session_id = stat->ephemeralOwner,
@@ -262,6 +264,14 @@ static int send_op(struct zkr__link *link, struct zkr__request *request, const s
         return zoo_aexists(handle, op->path, watch, on_stat, request);
     case ZKR__LIST:
         return zoo_aget_children(handle, op->path, watch, on_names, request);
+    case ZKR__UNWATCH: { /* Only the form that asks the server is safe; its prototype is wrong. */
+        union {
+            void_completion_t real;
+            void_completion_t *declared;
+        } done = {on_void};
+        return zoo_aremove_all_watches(handle, op->path, ZWATCHTYPE_DATA, 0, done.declared,
+                                       request);
+    }
     case ZKR__SYNC:
         return zoo_async(handle, op->path, on_sync, request);
     case ZKR__CREATE:

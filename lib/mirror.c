@@ -98,6 +98,7 @@ void zkr__mirror_stop(struct zkr__mirror *mirror)
         return;
     zkr__request_forget(&mirror->request);
     zkr__watcher_detach(&mirror->watcher);
+    zkr__watch_prune(mirror->client, mirror->path);
     zkr__timer_stop(mirror->client, &mirror->retry);
     zkr__unobserve(mirror->client, &mirror->observer);
     free(mirror->path);

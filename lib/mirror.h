@@ -10,7 +10,7 @@
 struct zkr__mirror {
     /* Set these, with the rest zeroed, and start it. */
     enum zkr__op_type type; /* ZKR__GET or ZKR__LIST */
-    /* Without this a missing node ends the updates. With it, a watch stays until the node comes. */
+    /* Without this a missing node ends the updates. */
     bool awaits_creation;
     /* Gets each answer, ZKR_ENONODE and refusals too. It may stop and free the mirror. */
     void (*update)(struct zkr__mirror *mirror, const struct zkr__reply *reply);

@@ -115,9 +115,11 @@ static void deliver(zkr_client *client, struct zkr__request *request, struct zkr
     bool watch_set =
         reply->rc == ZKR_OK || (reply->rc == ZKR_ENONODE && request->type == ZKR__EXISTS);
     if (request->watches && watch_set &&
-        zkr__watch_record(client, request->path, request->type == ZKR__LIST, request->prepaid,
-                          request->watcher))
+        zkr__watch_record(client, request, reply->rc == ZKR_ENONODE))
         reply->rc = ZKR_ENOMEM;
+    /* Whoever began to watch while the removal was on its way has to look again. */
+    if (request->type == ZKR__UNWATCH && reply->rc == ZKR_OK)
+        zkr__watch_fire(client, request->path, ZKR__DATA_CHANGED);
     if (reply->rc == ZKR_ENONODE && request->parent_error)
         reply->rc = request->parent_error;
     if (request->done)

@@ -12,6 +12,7 @@ enum zkr__op_type {
     ZKR__GET,
     ZKR__EXISTS,
     ZKR__LIST,
+    ZKR__UNWATCH, /* removes the session's data watch on a path */
     ZKR__SYNC,
     ZKR__CREATE,
     ZKR__SET,

@@ -250,6 +250,7 @@ void zkr__session_connected(zkr_client *client, int64_t id, int64_t timeout)
              (uint64_t)id, timeout / ZKR__MS);
     zkr__post_state(client, ZKR_STATE_CONNECTED);
     prove_if_useful(client);
+    zkr__watches_prune(client);
     zkr__announce(client, ZKR__CONNECTED);
 }
 
@@ -278,8 +279,12 @@ void zkr__session_replied(zkr_client *client, const struct zkr__request *request
         return;
     }
     session->answered_at = zkr__now();
-    /* A write that fails its conditions is logged too; a malformed one may be refused earlier. */
-    bool logged = zkr__is_write(request->type) && rc != ZKR_EINVAL && rc != ZKR_EFAILED;
+    /*
+     * A write that fails its conditions is logged too. A malformed one may be refused earlier, and
+     * so may a forbidden one outside a multi, by a server with enableEagerACLCheck.
+     */
+    bool logged = zkr__is_write(request->type) && rc != ZKR_EINVAL && rc != ZKR_EFAILED &&
+                  (rc != ZKR_EACCESS || request->type == ZKR__MULTI);
     if (logged || request->type == ZKR__SYNC) {
         session->quorum_answered_at = session->answered_at;
         session->moves = 0;

@@ -73,13 +73,19 @@ void zkr__table_remove(struct zkr__table *table, struct zkr__entry *entry)
     table->count--;
 }
 
-void zkr__table_clear(struct zkr__table *table, void (*dispose)(struct zkr__entry *entry))
+void zkr__table_each(const struct zkr__table *table, void (*visit)(struct zkr__entry *entry))
 {
-    for (size_t i = 0; dispose && i < table->size; i++)
+    for (size_t i = 0; i < table->size; i++)
         for (struct zkr__entry *entry = table->buckets[i], *next; entry; entry = next) {
             next = entry->next;
-            dispose(entry);
+            visit(entry);
         }
+}
+
+void zkr__table_clear(struct zkr__table *table, void (*dispose)(struct zkr__entry *entry))
+{
+    if (dispose)
+        zkr__table_each(table, dispose);
     free(table->buckets);
     *table = (struct zkr__table){0};
 }

@@ -22,6 +22,8 @@ void *zkr__table_find(const struct zkr__table *table, const char *key);
  */
 void *zkr__table_add(struct zkr__table *table, const char *key, size_t size);
 void zkr__table_remove(struct zkr__table *table, struct zkr__entry *entry);
+/* visit may free the entry, and must not change the table. */
+void zkr__table_each(const struct zkr__table *table, void (*visit)(struct zkr__entry *entry));
 /* Empties the table. dispose, if given, receives each entry. */
 void zkr__table_clear(struct zkr__table *table, void (*dispose)(struct zkr__entry *entry));
 

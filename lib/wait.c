@@ -100,6 +100,9 @@ int zkr__wait_verdict(struct zkr__wait *wait, bool blocked)
     if (rc || wait->deadline == ZKR__NEVER)
         return rc;
 
+    /* The time went to waiting for others, even if a request is under way at the deadline. */
+    blocked |= wait->was_blocked;
+    wait->was_blocked = blocked && !wait->once;
     int64_t now = zkr__now(), recently = wait->deadline - SHORTLY;
     bool in_touch = session->connected && session->quorum_answered_at >= recently;
     if (now >= wait->deadline && blocked && in_touch)

@@ -18,7 +18,7 @@ struct zkr__wait {
     int64_t deadline, give_up;
     int64_t look_again; /* when the verdict may next change by itself */
     bool once;          /* a time-out of 0 */
-    bool probed, cancelled, uninterrupted;
+    bool was_blocked, probed, cancelled, uninterrupted;
     int busy_code; /* ZKR_ETIMEDOUT, unless the caller sets another */
     /* NULL for a thread that sleeps; the callback form is called instead. */
     void (*wake)(struct zkr__wait *wait);

@@ -9,6 +9,7 @@ struct watched {
     struct zkr__entry entry;
     zkr_client *client;
     size_t cost;
+    bool missing;
     struct watcher_list watchers;
 };
 
@@ -37,23 +38,45 @@ void zkr__watcher_detach(struct zkr__watcher *watcher)
     watcher->attached = false;
 }
 
-int zkr__watch_record(zkr_client *client, const char *path, bool children, bool prepaid,
-                      struct zkr__watcher *watcher)
+static void prune(struct zkr__entry *entry)
 {
-    struct zkr__table *table = children ? &client->child_watches : &client->data_watches;
-    struct watched *watched = zkr__table_find(table, path);
+    const struct watched *watched = (struct watched *)entry;
+    zkr_client *client = watched ? watched->client : NULL;
+    if (client && watched->missing && LIST_EMPTY(&watched->watchers) && client->session.connected &&
+        !client->closing)
+        zkr__send(client, &(struct zkr__op){.type = ZKR__UNWATCH, .path = entry->key}, NULL, NULL,
+                  NULL);
+}
+
+void zkr__watch_prune(zkr_client *client, const char *path)
+{
+    prune(zkr__table_find(&client->data_watches, path));
+}
+
+void zkr__watches_prune(zkr_client *client)
+{
+    zkr__table_each(&client->data_watches, prune);
+}
+
+int zkr__watch_record(zkr_client *client, const struct zkr__request *request, bool missing)
+{
+    struct zkr__table *table =
+        request->type == ZKR__LIST ? &client->child_watches : &client->data_watches;
+    struct watched *watched = zkr__table_find(table, request->path);
     if (!watched) {
-        if (!(watched = zkr__table_add(table, path, sizeof *watched)))
+        if (!(watched = zkr__table_add(table, request->path, sizeof *watched)))
             return ZKR_ENOMEM;
         watched->client = client;
-        watched->cost = prepaid ? 0 : zkr__path_cost(path);
+        watched->cost = request->prepaid ? 0 : zkr__path_cost(request->path);
         client->path_bytes += watched->cost;
     }
-    if (watcher) {
-        zkr__watcher_detach(watcher);
-        LIST_INSERT_HEAD(&watched->watchers, watcher, link);
-        watcher->attached = true;
+    watched->missing = missing;
+    if (request->watcher) {
+        zkr__watcher_detach(request->watcher);
+        LIST_INSERT_HEAD(&watched->watchers, request->watcher, link);
+        request->watcher->attached = true;
     }
+    prune(&watched->entry);
     return ZKR_OK;
 }
 

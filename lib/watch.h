@@ -23,9 +23,13 @@ struct zkr__watcher {
 
 void zkr__watcher_detach(struct zkr__watcher *watcher);
 
-/* The server now has a watch on path. watcher may be NULL. */
-int zkr__watch_record(zkr_client *client, const char *path, bool children, bool prepaid,
-                      struct zkr__watcher *watcher);
+struct zkr__request;
+
+/* The server now has the request's watch; with missing, on a node that is not there. */
+int zkr__watch_record(zkr_client *client, const struct zkr__request *request, bool missing);
+/* A watch on a missing node might never fire, so it is removed once nobody wants it. */
+void zkr__watch_prune(zkr_client *client, const char *path);
+void zkr__watches_prune(zkr_client *client);
 void zkr__watch_fire(zkr_client *client, const char *path, enum zkr__change change);
 void zkr__watches_clear(zkr_client *client);
 

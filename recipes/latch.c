@@ -36,22 +36,6 @@ static void watch_requests(zkr_latch *latch)
                  zkr_last_error());
 }
 
-/* A watch on a missing node stays until it fires, and removing watches is unsafe in this client. */
-static void unwatch_requests(zkr_latch *latch)
-{
-    zkr_client *client = latch->object.client;
-    const char *path = latch->request.path;
-    const struct zkr__op steps[] = {
-        {.type = ZKR__CREATE, .path = path, .mode = ZKR__EPHEMERAL},
-        {.type = ZKR__DELETE, .path = path, .version = ZKR_ANY_VERSION}};
-    if (path && client->session.connected && !client->closing)
-        zkr__send(
-            client,
-            &(struct zkr__op){.type = ZKR__MULTI, .path = path, .steps = steps, .step_count = 2},
-            NULL, NULL, NULL);
-    zkr__mirror_stop(&latch->request);
-}
-
 static void on_event(void *owner, struct zkr__claim *claim, zkr_event event);
 
 static int stand(zkr_latch *latch)
@@ -96,7 +80,7 @@ static void on_event(void *owner, struct zkr__claim *claim, zkr_event event)
         watch_requests(latch);
     if (event != ZKR_EVENT_LOST)
         return;
-    unwatch_requests(latch);
+    zkr__mirror_stop(&latch->request);
     zkr__post(latch->object.client, latch, run_rejoin, &call, sizeof call);
 }
 
@@ -130,6 +114,12 @@ int zkr_latch_await(zkr_latch *latch, int64_t timeout_ms, int64_t *fence)
         return zkr__null_argument(__func__);
     struct zkr__wait wait;
     zkr__object_enter(&latch->object, &wait, timeout_ms);
+    bool lost = zkr__claim_fence(latch->claim) && !zkr__claim_time_left(latch->claim);
+    if (lost && pthread_equal(pthread_self(), wait.client->callback_thread))
+        return zkr__wait_leave(&wait, zkr_fail(ZKR_ESTATE,
+                                               "%s: a latch stands again only after the callback "
+                                               "that heard of its loss has returned",
+                                               latch->object.path));
     int rc;
     while ((rc = wait.cancelled ? ZKR__PENDING : status(latch)) == ZKR__PENDING)
         if ((rc = zkr__wait_sleep(&wait, latch->claim && zkr__claim_blocked(latch->claim))))
@@ -151,7 +141,7 @@ int zkr_latch_resign(zkr_latch *latch)
     zkr_client *client = latch->object.client;
     zkr__enter(client);
     zkr__waits_cancel(&latch->object.waits);
-    unwatch_requests(latch);
+    zkr__mirror_stop(&latch->request);
     int rc = zkr__claim_release(&latch->claim);
     zkr__leave(client);
     return rc;
@@ -242,7 +232,7 @@ static void stop(struct zkr__object *object)
 {
     zkr_latch *latch = (zkr_latch *)object;
     zkr__leader_view_stop(&latch->view);
-    unwatch_requests(latch);
+    zkr__mirror_stop(&latch->request);
     zkr__claim_drop(&latch->claim);
 }
 

@@ -7,6 +7,7 @@
 #include "recipes/owner.h"
 #include "recipes/step.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <zkr/semaphore.h>
 
@@ -29,32 +30,40 @@ struct zkr_semaphore {
     char gate[ZKR__PATH_SIZE], leases[ZKR__PATH_SIZE];
 };
 
-static int limit_in(const struct zkr__result *reads, size_t count)
+struct census {
+    int available;
+    char revoked[ZKR__PATH_SIZE]; /* a holder whose limit is unknown, if nobody else shows one */
+};
+
+static int limit_in(const zkr_names *names, const struct zkr__result *reads, struct census *census)
 {
     int limit = 0;
-    for (size_t i = 0; i < count && !limit; i++) {
+    for (size_t i = 0; i < names->count && !limit; i++) {
         zkr_contender holder = {.kind = ZKR_KIND_PERMIT};
         if (!reads[i].rc && !zkr__owner_decode(&reads[i].data, &holder))
             limit = holder.permits;
+        if (holder.revoked || limit)
+            snprintf(census->revoked, sizeof census->revoked, "%s", limit ? "" : names->items[i]);
         zkr__contender_free(&holder);
     }
     return limit;
 }
 
 /* Each zkr holder made this check behind the gate, so any one of them speaks for all. */
-static int check_limit(zkr_semaphore *semaphore, struct zkr__wait *wait, int *available)
+static int check_limit(zkr_semaphore *semaphore, struct zkr__wait *wait, struct census *census)
 {
     zkr_names names;
     int theirs = 0, rc = zkr__children(wait, semaphore->leases, false, &names);
+    *census =
+        (struct census){.available = (int)zkr__max(semaphore->limit - (int64_t)names.count, 0)};
     for (size_t done = 0; !rc && !theirs && done < names.count; done += READ_AT_ONCE) {
         zkr_names some = {names.items + done,
                           names.count - done < READ_AT_ONCE ? names.count - done : READ_AT_ONCE};
         struct zkr__result *reads;
         if (!(rc = zkr__call_children(wait, semaphore->leases, &some, &reads)))
-            theirs = limit_in(reads, some.count);
+            theirs = limit_in(&some, reads, census);
         zkr__results_free(reads, some.count);
     }
-    *available = (int)zkr__max(semaphore->limit - (int64_t)names.count, 0);
     zkr_names_free(&names);
     if (rc || !theirs || theirs == semaphore->limit)
         return rc;
@@ -64,20 +73,32 @@ static int check_limit(zkr_semaphore *semaphore, struct zkr__wait *wait, int *av
                     semaphore->object.path, theirs, semaphore->limit);
 }
 
+/* A revocation overwrites the holder's limit, so such a holder has to go before we can be sure. */
+static int agree_on_limit(zkr_semaphore *semaphore, struct zkr__wait *wait)
+{
+    struct census census;
+    int rc;
+    while (!(rc = check_limit(semaphore, wait, &census)) && *census.revoked)
+        if ((rc = zkr__await_deletion(wait, semaphore->leases, census.revoked)))
+            break;
+    return rc;
+}
+
 /* Others pass the gate in moments while permits are free, so even a try waits for them. */
 static int await_gate(zkr_semaphore *semaphore, struct zkr__claim *gate, int count,
                       struct zkr__wait *wait)
 {
     for (bool checked = false;;) {
-        int available, rc = zkr__claim_poll(gate, wait);
+        struct census census;
+        int rc = zkr__claim_poll(gate, wait);
         bool refused_try = rc == ZKR_EBUSY && wait->once;
         if (rc != ZKR__PENDING && !refused_try)
             return rc;
         if (refused_try || (zkr__claim_blocked(gate) && !checked)) {
             checked = true;
-            if ((rc = check_limit(semaphore, wait, &available)))
+            if ((rc = check_limit(semaphore, wait, &census)))
                 return rc;
-            if (refused_try && (available < count || zkr__now() >= wait->give_up))
+            if (refused_try && (census.available < count || zkr__now() >= wait->give_up))
                 return zkr__explain(ZKR_EBUSY, semaphore->object.path);
             wait->look_again = zkr__now() + (refused_try ? TRY_PAUSE : 0);
         }
@@ -108,16 +129,28 @@ static void drop_all(zkr_permits *permits)
         zkr__claim_drop(&permits->claims[i]);
 }
 
+/* Two who waited with nodes but without the gate would count each other for ever. */
+static int await_permit(struct zkr__claim *permit, const struct zkr__claim *gate,
+                        struct zkr__wait *wait)
+{
+    int rc;
+    while (!(rc = zkr__claim_status(gate)) && (rc = zkr__claim_poll(permit, wait)) == ZKR__PENDING)
+        zkr__cond_wait(&wait->woken, &wait->client->mutex, wait->look_again);
+    return rc;
+}
+
 static int gather(zkr_permits *permits, struct zkr__wait *wait)
 {
     zkr_semaphore *semaphore = permits->semaphore;
     struct zkr__claim *gate;
-    int available,
-        rc = zkr__claim_as_owner(
-            &semaphore->object,
-            (struct zkr__claim_spec){.kind = ZKR_KIND_MUTEX, .path = semaphore->gate}, &gate);
-    if (!rc && !(rc = await_gate(semaphore, gate, permits->count, wait)))
-        rc = check_limit(semaphore, wait, &available);
+    struct zkr__claim_spec gate_spec = {.kind = ZKR_KIND_MUTEX,
+                                        .path = semaphore->gate,
+                                        .on_event = zkr__look_again_on_loss,
+                                        .owner = wait};
+    int rc = zkr__claim_as_owner(&semaphore->object, gate_spec, &gate);
+    if (!rc && !(rc = await_gate(semaphore, gate, permits->count, wait)) &&
+        !(rc = agree_on_limit(semaphore, wait)))
+        rc = zkr__claim_status(gate);
     struct zkr__claim_spec spec = {.kind = ZKR_KIND_PERMIT,
                                    .path = semaphore->leases,
                                    .permits = (size_t)semaphore->limit,
@@ -127,8 +160,8 @@ static int gather(zkr_permits *permits, struct zkr__wait *wait)
     for (int i = 0; i < permits->count && !rc; i++)
         rc = zkr__claim_as_owner(&semaphore->object, spec, &permits->claims[i]);
     for (int i = 0; i < permits->count && !rc; i++)
-        rc = zkr__claim_await(permits->claims[i], wait);
-    if (!rc && !(zkr__claim_time_left(gate) && time_left(permits)))
+        rc = await_permit(permits->claims[i], gate, wait);
+    if (!rc && !time_left(permits))
         rc = ZKR_ELOST;
     if (rc)
         drop_all(permits);
@@ -176,7 +209,10 @@ int zkr_semaphore_available(zkr_semaphore *semaphore, int64_t timeout_ms, int *c
         return zkr__null_argument(__func__);
     struct zkr__wait wait;
     zkr__object_enter(&semaphore->object, &wait, timeout_ms);
-    return zkr__wait_leave(&wait, check_limit(semaphore, &wait, count));
+    struct census census;
+    int rc = check_limit(semaphore, &wait, &census);
+    *count = census.available;
+    return zkr__wait_leave(&wait, rc);
 }
 
 int zkr_permits_release(zkr_permits *permits)

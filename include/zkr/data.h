@@ -18,6 +18,7 @@
 typedef struct zkr_stat {
     int64_t created_zxid;
     int64_t modified_zxid;
+    int64_t children_zxid; /**< When a child last came or went. */
     int64_t created_ms;
     int64_t modified_ms;
     int64_t session_id; /**< The owner of an ephemeral node, else 0. */

@@ -24,6 +24,7 @@ ZKR_API int zkr_latch_join(zkr_latch *latch);
 /**
  * Wait to lead. The latch keeps standing after a time-out. Any error but ZKR_ETIMEDOUT,
  * ZKR_EUNREACHABLE and ZKR_ECANCELED means that it is not standing, and can join again.
+ * Inside a callback, a latch that has just lost gives ZKR_ESTATE: it has yet to stand again.
  * @param[out] fence  NULL, or receives a number that is higher for each new leader.
  */
 ZKR_API int zkr_latch_await(zkr_latch *latch, int64_t timeout_ms, int64_t *fence);

@@ -117,5 +117,21 @@ def test_a_rivals_equal_bytes_are_not_taken_for_ours(zk, relay, writer, path):
 
 def test_a_delete_with_a_lost_reply_succeeds(zk, relay, writer, path):
     trap = relay.lose("reply", "multi", containing=path.encode())
-    writer.ok("delete", path, 0)
+    writer.ok("delete", path, -1)
     assert trap.sprung.is_set() and not zk.kazoo.exists(path)
+
+
+def test_a_successors_equal_write_is_not_taken_for_a_former_holders(zk, relay, writer, path):
+    def succeed():
+        zk.kazoo.delete(path + "-lock", recursive=True)
+        zk.kazoo.set(path, b"fresh")
+    relay.lose("request", "multi", containing=b"fresh", then=succeed)
+    assert writer.call("guarded_set", path, 0, "fresh").code == "EUNKNOWN"
+
+
+def test_a_create_is_sent_again_only_if_it_never_happened(zk, relay, writer, path):
+    relay.lose("request", "multi", containing=b"fresh")
+    writer.ok("set", path + "/first", -2, "fresh")
+    relay.lose("reply", "multi", containing=b"fresh", then=lambda: zk.kazoo.delete(path + "/task"))
+    assert writer.call("set", path + "/task", -2, "fresh").code == "EUNKNOWN"
+    assert zk.children(path) == ["first"]

@@ -292,5 +292,7 @@ def test_ten_thousand_locks_survive_a_reconnect_on_one_proof(zk, procs, relay):
     relay.reset()
     until(lambda: state()[1] and len(zk.watched("/hoard/")) == 10000, "the watches again")
     zk.kazoo.delete(zk.watched("/hoard/77/")[0])
-    until(lambda: state()[0] == 9999, "one loss to be noticed")
-    assert state()[2] < 100 and holder.finish(60) == 0 and not zk.children("/hoard/9999")
+    until(lambda: state()[0] < 10000, "one loss to be noticed")
+    held, _, proofs = state()
+    assert held == 9999 and proofs < 100
+    assert holder.finish(60) == 0 and not zk.children("/hoard/9999")

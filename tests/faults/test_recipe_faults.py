@@ -137,3 +137,33 @@ def test_status_recognises_each_recipe(zk, zkr, new_actor, path):
         "step": ("double barrier", "1 waiting")}
     assert "  member  web1\n" in zkr.output("zkr", "status", path)
     assert "(value)  4 bytes" in zkr.output("zkr", "status", path + "/value")
+
+
+def test_a_waiter_that_loses_the_semaphores_gate_gives_its_nodes_up(zk, new_actor, path):
+    holder, first, second = [new_actor(zk.hosts) for _ in range(3)]
+    holder.ok("permit", path, -1, 1)
+    first.begin("permit", path, -1, 1)
+    zk.await_children(path + "/leases", 2)
+    second.begin("permit", path, -1, 1)
+    zk.kazoo.delete(path + "/locks/" + zk.await_children(path + "/locks", 2)[0])
+    holder.ok("return_permit")
+    assert second.result().code == "OK"
+    second.ok("return_permit")
+    assert first.result().code == "OK"
+
+
+def test_a_revoked_permit_still_keeps_another_limit_out(zk, new_actor, path):
+    holder, wider = new_actor(zk.hosts), new_actor(zk.hosts)
+    holder.ok("permit", path, -1, 1)
+    assert wider.call("revoke", path, 0).code == "ETIMEDOUT"
+    assert wider.call("permit", path, 0, 5).code == "EBUSY"
+
+
+def test_waiters_that_time_out_one_after_another_all_say_busy(zk, new_actor, path):
+    holder, *waiters = [new_actor(zk.hosts) for _ in range(7)]
+    holder.ok("permit", path, -1, 1)
+    for _ in range(2):
+        for waiter in waiters:
+            waiter.ok("connect")
+            waiter.begin("permit", path, 2000, 1)
+        assert [waiter.result().code for waiter in waiters] == ["EBUSY"] * 6

@@ -56,6 +56,9 @@ TEST(a_commit_is_all_or_nothing)
                             {ZKR_CHANGE_SET, test_path("y/b"), "2", 1, 5}};
     EXPECT(zkr_commit(client, NULL, changes, 2, PATIENCE_MS), ZKR_ENONODE);
     CU_ASSERT_FALSE(reads(client, changes[0].path, "1"));
+    zkr_change futile[] = {{ZKR_CHANGE_DELETE, test_path("x"), NULL, 0, ZKR_ANY_VERSION},
+                           changes[0]};
+    EXPECT(zkr_commit(client, NULL, futile, 2, PATIENCE_MS), ZKR_EINVAL);
     changes[1].version = ZKR_ANY_VERSION;
     OK(zkr_commit(client, NULL, changes, 2, PATIENCE_MS));
     CU_ASSERT(reads(client, changes[0].path, "1") && reads(client, changes[1].path, "2"));
@@ -209,5 +212,22 @@ TEST(the_servers_time_is_read_without_leaving_a_node)
     OK(zkr_server_time(client, test_path("clock"), PATIENCE_MS, &server));
     CU_ASSERT(server / 1000 >= before && server / 1000 <= time(NULL) + 1);
     CU_ASSERT_EQUAL(count_children(client, test_path("clock")), 0);
+    zkr_client_close(client);
+}
+
+TEST(watches_on_missing_nodes_go_when_they_are_freed)
+{
+    zkr_client *client = test_client(NULL);
+    const char *parent = test_path("");
+    atomic_int calls = 0;
+    /* Together these would pass the session's limit on watched paths. */
+    for (int i = 1; i <= 1100; i++) {
+        char path[ZKR_PATH_MAX];
+        zkr_watch *watch;
+        snprintf(path, sizeof path, "%s/%0850d", parent, i);
+        OK(zkr_watch_new(client, path, ZKR_WATCH_DATA, count_call, &calls, &watch));
+        UNTIL(calls == i);
+        zkr_watch_free(watch);
+    }
     zkr_client_close(client);
 }

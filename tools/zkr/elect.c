@@ -36,8 +36,10 @@ struct election {
     struct connection connection;
     struct job_spec job;
     zkr_latch *latch;
-    pthread_mutex_t job_running;
-    int stop_signal; /* that came while no job ran */
+    pthread_mutex_t mutex;
+    pthread_cond_t term_changed;
+    int64_t running_term; /* its fence, while the job's tree lives */
+    int stop_signal;      /* that came while no job ran */
 };
 
 static void on_event(void *context, zkr_event event, int64_t fence)
@@ -45,10 +47,18 @@ static void on_event(void *context, zkr_event event, int64_t fence)
     struct election *election = context;
     job_on_event(NULL, event, fence);
     /* The latch gives up its node when we return, so wait until the job's tree is reaped. */
-    if (event == ZKR_EVENT_LOST) {
-        pthread_mutex_lock(&election->job_running);
-        pthread_mutex_unlock(&election->job_running);
-    }
+    pthread_mutex_lock(&election->mutex);
+    while (event == ZKR_EVENT_LOST && election->running_term == fence)
+        pthread_cond_wait(&election->term_changed, &election->mutex);
+    pthread_mutex_unlock(&election->mutex);
+}
+
+static void set_running_term(struct election *election, int64_t fence)
+{
+    pthread_mutex_lock(&election->mutex);
+    election->running_term = fence;
+    pthread_cond_signal(&election->term_changed);
+    pthread_mutex_unlock(&election->mutex);
 }
 
 static int64_t time_left_ms(void *latch, int64_t fence)
@@ -78,13 +88,13 @@ static int serve_term(struct election *election, int *status)
     int stop_signal = 0;
     if (election->verbose)
         cli_error(0, "leading %s, with fence %" PRId64, election->path, election->job.fence);
-    pthread_mutex_lock(&election->job_running);
+    set_running_term(election, election->job.fence);
     int rc = zkr_latch_guard(election->latch, election->job.fence, &election->job.guard);
     if (!rc)
         rc = job_run(&job, &election->connection, &election->job, &stop_signal);
     if (zkr_latch_resign(election->latch) == ZKR_ELOST && job.end == JOB_FINISHED)
         job.end = JOB_LOST;
-    pthread_mutex_unlock(&election->job_running);
+    set_running_term(election, 0);
     if (rc)
         return rc == ZKR_ELOST ? ZKR_OK : rc;
     int job_status = job_exit_status(&job, election->path);
@@ -115,7 +125,8 @@ static int run(int argc, char **argv)
 {
     struct election election = {
         .job = {.kill_after_ms = DEFAULT_KILL_AFTER_MS, .time_left_ms = time_left_ms},
-        .job_running = PTHREAD_MUTEX_INITIALIZER};
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .term_changed = PTHREAD_COND_INITIALIZER};
     parse(&election, argc, argv);
     int status = -1, rc = jobs_init();
     if (!rc)

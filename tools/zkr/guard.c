@@ -16,9 +16,10 @@
 
 struct guard {
     struct guard_plan plan;
-    int socket;    /* -1 once the wrapper is gone */
-    pid_t command; /* 0 once it has ended */
-    int passed_on; /* the latest signal */
+    int socket;      /* -1 once the wrapper is gone */
+    pid_t command;   /* 0 once it has ended */
+    pid_t own_group; /* the job's, if it shares it with nobody */
+    int passed_on;   /* the latest signal */
     bool stopping, named;
 };
 
@@ -98,6 +99,8 @@ static bool reap(struct guard *guard)
         if (WIFSIGNALED(status) && WTERMSIG(status) == guard->passed_on && !guard->stopping)
             pass_on(guard, guard->passed_on);
     }
+    if (!guard->command && guard->own_group && kill(-guard->own_group, 0) != 0)
+        guard->own_group = 0;
     return pid == 0 && (guard->command || guard->stopping || !guard->plan.leave_descendants);
 }
 
@@ -111,6 +114,9 @@ static int64_t keep_deadline(struct guard *guard)
     int64_t kill_in = guard->plan.kill_at - cli_now_ms();
     if (kill_in > 0)
         return kill_in;
+    if (guard->own_group)
+        kill(-guard->own_group, SIGKILL);
+    guard->own_group = 0; /* once it is empty, the number can be reused */
     tree_signal(getpid(), NULL, SIGKILL);
     if (-kill_in < UNKILLABLE_AFTER_MS)
         return KILL_AGAIN_MS;
@@ -164,6 +170,7 @@ int guard_main(int argc, char **argv)
     } else if (guard.command == 0) {
         run_command(&guard.plan, self, argv + 2);
     } else {
+        guard.own_group = guard.plan.group ? 0 : guard.command;
         watch(&guard, children, timer);
     }
     guard_send(guard.socket, GUARD_DONE, 0);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 struct process {
-    pid_t pid, parent;
+    pid_t pid, parent, group, session;
     bool ended;
     char name[16];
 };
@@ -64,8 +64,10 @@ static bool read_process(pid_t pid, struct process *out)
     bool zombie = field[2] == 'Z';
     out->pid = pid;
     out->parent = (pid_t)strtol(field + 3, &field, 10);
+    out->group = (pid_t)strtol(field, &field, 10);
+    out->session = (pid_t)strtol(field, &field, 10);
     long threads = 0;
-    for (int i = 5; i <= 20; i++)
+    for (int i = 7; i <= 20; i++)
         threads = strtol(field, &field, 10);
     /* A process whose first thread has ended shows as a zombie while its others run on. */
     out->ended = zombie && threads <= 1;
@@ -99,34 +101,51 @@ static size_t read_all(struct process **out)
     return count;
 }
 
-static void add_children(struct pids *found, pid_t parent, const struct process *all, size_t count,
-                         const struct pids *spared)
+static void add_children(struct pids *found, struct pids *groups, pid_t parent,
+                         const struct process *all, size_t count, const struct pids *spared)
 {
     const struct process *child =
         count ? bsearch(&(struct process){.parent = parent}, all, count, sizeof *all, by_parent)
               : NULL;
     while (child && child > all && child[-1].parent == parent)
         child--;
-    for (; child && child < all + count && child->parent == parent && found->count < count; child++)
-        if (!pids_contain(spared, child->pid))
-            pids_add(found, child->pid);
+    for (; child && child < all + count && child->parent == parent && found->count < count;
+         child++) {
+        if (pids_contain(spared, child->pid))
+            continue;
+        pids_add(found, child->pid);
+        /* Only the tree can have made a session that is not ours, so all of its groups are the
+         * tree's. */
+        if (groups && child->group > 1 && child->session != getsid(0))
+            pids_add(groups, child->group);
+    }
 }
 
-struct pids tree_below(pid_t root, const struct pids *spared)
+static struct pids survey(pid_t root, const struct pids *spared, struct pids *groups)
 {
     struct process *all;
     size_t count = read_all(&all);
     struct pids found = {0};
-    add_children(&found, root, all, count, spared);
+    add_children(&found, groups, root, all, count, spared);
     for (size_t i = 0; i < found.count; i++)
-        add_children(&found, found.items[i], all, count, spared);
+        add_children(&found, groups, found.items[i], all, count, spared);
     free(all);
     return found;
 }
 
+struct pids tree_below(pid_t root, const struct pids *spared)
+{
+    return survey(root, spared, NULL);
+}
+
 size_t tree_signal(pid_t root, const struct pids *spared, int signal_number)
 {
-    struct pids tree = tree_below(root, spared);
+    struct pids groups = {0},
+                tree = survey(root, spared, signal_number == SIGKILL ? &groups : NULL);
+    /* A process that keeps forking and exiting outruns the scan, but not a signal to its group. */
+    for (size_t i = 0; i < groups.count; i++)
+        kill(-groups.items[i], SIGKILL);
+    pids_free(&groups);
     size_t count = tree.count;
     for (size_t i = 0; i < count; i++) {
         kill(tree.items[i], signal_number);
