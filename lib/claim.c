@@ -7,6 +7,8 @@
 
 /* A shorter hold is over before a watch on its own node would pay. */
 #define OWN_WATCH_DELAY (20 * ZKR__MS)
+/* Heartbeats queue behind the session's other requests, so a long backlog would cost the lease. */
+#define IN_FLIGHT_MAX 256
 /* "/_c_<uuid>-" and a number with its sign */
 #define NAME_OVERHEAD (5 + ZKR__UUID_SIZE + 11)
 
@@ -39,11 +41,43 @@ void zkr__claim_unpin(struct zkr__claim *claim)
     free(claim);
 }
 
+static void stop_holding_back(struct zkr__claim *claim)
+{
+    if (claim->held_back)
+        TAILQ_REMOVE(&claim->client->held_back, claim, in_held_back);
+    claim->held_back = false;
+}
+
+bool zkr__claim_has_room(struct zkr__claim *claim)
+{
+    zkr_client *client = claim->client;
+    if (claim->resuming ||
+        (client->session.in_flight < IN_FLIGHT_MAX && TAILQ_EMPTY(&client->held_back)))
+        return true;
+    if (!claim->held_back)
+        TAILQ_INSERT_TAIL(&client->held_back, claim, in_held_back);
+    claim->held_back = true;
+    return false;
+}
+
+void zkr__claims_resume(zkr_client *client)
+{
+    while (client->session.in_flight < IN_FLIGHT_MAX && !TAILQ_EMPTY(&client->held_back)) {
+        struct zkr__claim *claim = zkr__claim_pin(TAILQ_FIRST(&client->held_back));
+        stop_holding_back(claim);
+        claim->resuming = true;
+        zkr__claim_advance(claim);
+        claim->resuming = false;
+        zkr__claim_unpin(claim);
+    }
+}
+
 static void finish(struct zkr__claim *claim)
 {
     zkr_client *client = claim->client;
     struct zkr__line *line = claim->line;
     claim->finished = true;
+    stop_holding_back(claim);
     zkr__request_forget(&claim->node_request);
     zkr__request_forget(&claim->own_request);
     zkr__watcher_detach(&claim->own_watcher);

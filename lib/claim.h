@@ -55,6 +55,9 @@ int zkr__claim_guard(struct zkr__claim *claim, zkr_guard *out);
 
 const char *zkr__claim_node(const struct zkr__claim *claim);
 
+/* For the request layer: there may be room for claims that were held back. */
+void zkr__claims_resume(zkr_client *client);
+
 /* False if the guard is of a claim of this client that is no longer held. */
 bool zkr__guard_may_write(zkr_client *client, const zkr_guard *guard);
 

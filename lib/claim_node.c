@@ -238,7 +238,7 @@ static void on_own_read(void *context, const struct zkr__reply *reply)
 static void watch_own(struct zkr__claim *claim)
 {
     struct zkr__op op = {.type = ZKR__GET, .path = claim->node, .watcher = &claim->own_watcher};
-    if (!claim->own_watcher.attached && !claim->own_request)
+    if (!claim->own_watcher.attached && !claim->own_request && zkr__claim_has_room(claim))
         zkr__claim_send(claim, &op, on_own_read, &claim->own_request);
 }
 
@@ -261,7 +261,7 @@ void zkr__node_advance(struct zkr__claim *claim)
     } else if (claim->standing == ZKR__WAITING) {
         if (claim->name_taken)
             watch_own(claim);
-        else
+        else if (zkr__claim_has_room(claim))
             create(claim);
     }
 }

@@ -32,7 +32,8 @@ struct zkr__claim {
     zkr_client *client;
     struct zkr__claim_spec spec;
     struct zkr__line *line;
-    TAILQ_ENTRY(zkr__claim) in_line;
+    TAILQ_ENTRY(zkr__claim) in_line, in_held_back;
+    bool held_back, resuming;
     struct zkr__observer observer;
     struct zkr__timer timer;
     unsigned pins; /* its owner, and the calls that are working on it */
@@ -72,6 +73,8 @@ void zkr__claim_advance(struct zkr__claim *claim);
 void zkr__claim_fail(struct zkr__claim *claim, int rc);
 /* For the middle of a step: the timer fails a waiting claim, and lets any other try again. */
 void zkr__claim_fail_soon(struct zkr__claim *claim, int rc);
+/* For a request that can wait. If false, the claim is advanced again when there is room. */
+bool zkr__claim_has_room(struct zkr__claim *claim);
 void zkr__claim_grant(struct zkr__claim *claim);
 void zkr__claim_revoked(struct zkr__claim *claim);
 void zkr__claim_mark_blocked(struct zkr__claim *claim);

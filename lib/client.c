@@ -126,6 +126,7 @@ int zkr__client_new(const char *hosts, const zkr_options *options, zkr_client **
     pthread_cond_init(&client->callbacks_changed, NULL);
     TAILQ_INIT(&client->observers);
     TAILQ_INIT(&client->callbacks);
+    TAILQ_INIT(&client->held_back);
     client->references = 1;
     client->opened_at = zkr__now();
     client->hooks = (zkr_options){

@@ -28,7 +28,8 @@ struct zkr_client {
     zkr_counters counters;
 
     struct zkr__table data_watches, child_watches;
-    struct zkr__table lines; /* our claims, by path */
+    struct zkr__table lines;            /* our claims, by path */
+    TAILQ_HEAD(, zkr__claim) held_back; /* claims that wait for fewer requests to be in flight */
     size_t path_bytes;
 
     pthread_t timer_thread;

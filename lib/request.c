@@ -1,4 +1,4 @@
-#include "lib/core.h"
+#include "lib/claim.h"
 #include "lib/link.h"
 
 #include <stdlib.h>
@@ -44,6 +44,7 @@ static void submit(zkr_client *client, struct zkr__request *request, const struc
     request->sent = zkr__now();
     request->provable = session->lease.provable;
     TAILQ_INSERT_TAIL(&session->requests, request, queue);
+    session->in_flight++;
     client->counters.requests++;
     if (!zkr__link_send(session->link, request, op))
         zkr__session_break(client);
@@ -111,6 +112,7 @@ void zkr__request_forget(struct zkr__request **handle)
 
 static void deliver(zkr_client *client, struct zkr__request *request, struct zkr__reply *reply)
 {
+    client->session.in_flight--;
     zkr__budget_return(client, reserved_bytes(request));
     bool watch_set =
         reply->rc == ZKR_OK || (reply->rc == ZKR_ENONODE && request->type == ZKR__EXISTS);
@@ -133,6 +135,7 @@ void zkr__request_complete(zkr_client *client, struct zkr__request *request,
     zkr__session_replied(client, request, reply->rc);
     deliver(client, request, reply);
     request_free(request);
+    zkr__claims_resume(client);
     if (client->closing)
         pthread_cond_broadcast(&client->progress);
 }
@@ -144,6 +147,7 @@ void zkr__requests_abandon(zkr_client *client, struct zkr__request_list *graveya
         TAILQ_INSERT_TAIL(graveyard, request, queue);
         deliver(client, request, &(struct zkr__reply){.rc = ZKR_EUNKNOWN});
     }
+    zkr__claims_resume(client);
 }
 
 void zkr__requests_free(struct zkr__request_list *list)

@@ -34,6 +34,7 @@ struct zkr__session {
     bool broken;
     struct zkr__lease lease;
     struct zkr__request_list requests;
+    size_t in_flight;
     struct zkr__timer tick;
 
     int64_t opened_at, unconnected_since, resolved_at;

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -48,7 +50,10 @@ void zkr__cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t until)
         return;
     }
     /* Condition variables cannot wait on CLOCK_BOOTTIME. */
-    int64_t end = read_clock(CLOCK_MONOTONIC) + zkr__max(until - zkr__now(), 0);
+    struct timespec now;
+    /* From the kernel, which judges the deadline: faketime moves the C library's reading. */
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    int64_t end = now.tv_sec * ZKR__SECOND + now.tv_nsec + zkr__max(until - zkr__now(), 0);
     struct timespec at = {.tv_sec = end / ZKR__SECOND, .tv_nsec = end % ZKR__SECOND};
     pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &at);
 }

@@ -194,13 +194,13 @@ TEST(a_watch_follows_a_node_through_its_life)
     atomic_int calls = 0;
     zkr_watch *watch;
     OK(zkr_watch_new(client, path, ZKR_WATCH_DATA, count_call, &calls, &watch));
-    UNTIL(calls == 1);
+    UNTIL(atomic_load(&calls) == 1);
     OK(put(client, NULL, path, "a", ZKR_ABSENT));
-    UNTIL(calls == 2);
+    UNTIL(atomic_load(&calls) == 2);
     OK(put(client, NULL, path, "b", 0));
-    UNTIL(calls == 3);
+    UNTIL(atomic_load(&calls) == 3);
     OK(zkr_delete(client, NULL, path, 1, PATIENCE_MS));
-    UNTIL(calls == 4);
+    UNTIL(atomic_load(&calls) == 4);
     zkr_watch_free(watch);
     zkr_client_close(client);
 }
@@ -226,7 +226,7 @@ TEST(watches_on_missing_nodes_go_when_they_are_freed)
         zkr_watch *watch;
         snprintf(path, sizeof path, "%s/%0850d", parent, i);
         OK(zkr_watch_new(client, path, ZKR_WATCH_DATA, count_call, &calls, &watch));
-        UNTIL(calls == i);
+        UNTIL(atomic_load(&calls) == i);
         zkr_watch_free(watch);
     }
     zkr_client_close(client);

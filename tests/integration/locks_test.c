@@ -27,7 +27,7 @@ TEST(readers_share_and_a_waiting_writer_is_not_overtaken)
     OK(zkr_mutex_release(zkr_rwlock_reader(locks[0])));
     CU_ASSERT_FALSE(zkr_mutex_held(zkr_rwlock_writer(locks[2])));
     OK(zkr_mutex_release(zkr_rwlock_reader(locks[0])));
-    UNTIL(writer == ZKR_OK);
+    UNTIL(atomic_load(&writer) == ZKR_OK);
     for (size_t i = 0; i < 4; i++)
         zkr_rwlock_free(locks[i]);
     CU_ASSERT_EQUAL(count_children(client, test_path("rw")), 0);
@@ -51,7 +51,7 @@ TEST(a_downgrade_keeps_its_place_ahead_of_a_queued_writer)
     CU_ASSERT(zkr_mutex_held(zkr_rwlock_reader(a)) && queued == -1);
     zkr_queue_free(&queue);
     OK(zkr_mutex_release(zkr_rwlock_reader(a)));
-    UNTIL(queued == ZKR_OK);
+    UNTIL(atomic_load(&queued) == ZKR_OK);
     zkr_rwlock_free(a);
     zkr_rwlock_free(b);
     zkr_client_close(client);
@@ -90,7 +90,7 @@ TEST(permits_are_all_or_none_and_limits_must_agree)
 
     OK(zkr_permits_guard(two, &guard));
     OK(zkr_delete(client, NULL, guard.node, ZKR_ANY_VERSION, PATIENCE_MS));
-    UNTIL(losses == 1);
+    UNTIL(atomic_load(&losses) == 1);
     CU_ASSERT_FALSE(zkr_permits_held(two));
     EXPECT(zkr_permits_release(two), ZKR_ELOST);
     OK(zkr_semaphore_acquire(wider, 4, PATIENCE_MS, &more));

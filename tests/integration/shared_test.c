@@ -109,9 +109,9 @@ TEST(a_counter_loses_no_add)
     client = test_client(NULL);
     OK(zkr_counter_new(client, test_path("count"), &counter));
     OK(zkr_counter_listen(counter, note_count, &heard));
-    UNTIL(heard == 0);
+    UNTIL(atomic_load(&heard) == 0);
     run_threads(add_often, counter);
-    UNTIL(heard == 400);
+    UNTIL(atomic_load(&heard) == 400);
     EXPECT(zkr_counter_compare_and_set(counter, 399, 1, PATIENCE_MS), ZKR_ECONFLICT);
     OK(zkr_counter_compare_and_set(counter, 400, INT64_MIN, PATIENCE_MS));
     EXPECT(zkr_counter_add(counter, -1, PATIENCE_MS, NULL), ZKR_ELIMIT);

@@ -17,9 +17,9 @@ def instant(text):
 
 
 def faketime(**settings):
-    """The variables with which libfaketime moves the wall clock alone, as a wrong clock does."""
+    """The variables of faketime(1), without the process that it would put in between."""
     return {"LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0],
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1", "FAKETIME_FORCE_MONOTONIC_FIX": "0", **settings}
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0", **settings}
 
 
 class SteppingServer(Server):
@@ -28,7 +28,7 @@ class SteppingServer(Server):
     def launch(self):
         self.set_clock(time.time())
         settings = faketime(FAKETIME_TIMESTAMP_FILE=str(self.folder / "clock"),
-                            FAKETIME_NO_CACHE="1")
+                            FAKETIME_NO_CACHE="1", FAKETIME_DONT_FAKE_MONOTONIC="1")
         with mock.patch.dict(os.environ, settings):
             super().launch()
 
