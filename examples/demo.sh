@@ -6,4 +6,6 @@ if [ "${1:-}" != --inside ]; then
     echo 'Starting a throwaway ZooKeeper on loopback.'
     exec zkr sandbox -- "$here/demo.sh" --inside
 fi
-"$here/demo-locks.sh"
+for act in locks tokens push; do
+    "$here/demo-$act.sh"
+done

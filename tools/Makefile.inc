@@ -41,3 +41,12 @@ zkr_SOURCES = \
 	tools/zkr/tree.c \
 	tools/zkr/tree.h
 zkr_LDADD = libcli.la libzkr.la
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = tools/completion/zkr
+
+install-data-hook:
+	cd $(DESTDIR)$(completiondir) && ln -sf zkr zkr-token && ln -sf zkr zkr-push
+
+uninstall-hook:
+	rm -f $(DESTDIR)$(completiondir)/zkr-token $(DESTDIR)$(completiondir)/zkr-push

@@ -1,0 +1,78 @@
+"""The manual's commands run, its code compiles, and it keeps up with the commands."""
+import re
+import subprocess
+
+import pytest
+
+from support import build
+
+PAGES = [build.SOURCE / "README.md", *sorted((build.SOURCE / "docs").glob("*.md"))]
+MAN = build.SOURCE / "docs/man"
+INCLUDES = "".join("#include <zkr/%s>\n" % header.name
+                   for header in sorted((build.SOURCE / "include/zkr").glob("*.h")))
+# What the fragments take as given.
+CONTEXT = INCLUDES + """#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+zkr_client *client; zkr_mutex *mutex; zkr_latch *latch; int64_t fence; int rc;
+bool more_work(void); void do_work(int64_t);
+"""
+
+
+def blocks(language):
+    return [pytest.param(text, id="%s-%d" % (page.stem, number)) for page in PAGES
+            for number, text in enumerate(re.findall(r"^```%s\n(.*?)^```" % language,
+                                                     page.read_text(), re.M | re.S))]
+
+
+@pytest.mark.parametrize("session", blocks("console"))
+def test_a_session_gives_the_output_shown(zk, zkr, path, session):
+    zk.kazoo.create(path)
+    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.M):
+        output = zkr.output("sh", "-c", command, env={"ZKR_HOSTS": zk.hosts + path})
+        assert re.fullmatch(".+".join(map(re.escape, shown.split(" ..."))), output), output
+
+
+@pytest.mark.parametrize("code", blocks("c"))
+def test_code_compiles(code):
+    source = code if "main(" in code else "%svoid fragment(void) {\n%s}\n" % (CONTEXT, code)
+    subprocess.run(["cc", "-std=c11", "-Wall", "-Wno-unused", "-Werror", "-fsyntax-only", "-xc", "-",
+                    "-I", build.SOURCE / "include"], input=source, text=True, check=True)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+            assert not anchor or anchor in anchors, (page.name, file, anchor)
+
+
+@pytest.mark.parametrize("page", sorted(MAN.iterdir()), ids=lambda page: page.name)
+def test_a_man_page_is_well_formed(procs, page):
+    result = procs.run("groff", "-man", "-ww", "-z", "-Tutf8", page)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def complete(procs, *words):
+    script = '. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); ' \
+             '_zkr "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"'
+    return procs.output("bash", "-c", script, build.SOURCE / "tools/completion/zkr", *words).split()
+
+
+@pytest.mark.parametrize("program", ["zkr", "zkr-token", "zkr-push"])
+def test_every_command_and_option_is_completed_and_in_the_man_page(procs, program):
+    page = (MAN / (program + ".1")).read_text().replace("\\-", "-")
+    shared = complete(procs, program, "--")
+    commands = complete(procs, program, "")
+    assert "--hosts" in shared and "status" in commands
+    for command in commands:
+        for word in {command, *complete(procs, program, command, "--")} - set(shared):
+            assert word in page, (command, word)
+
+
+@pytest.mark.parametrize("unit", sorted((build.SOURCE / "examples/systemd").iterdir()),
+                         ids=lambda unit: unit.stem)
+def test_a_units_command_line_is_accepted(procs, unit):
+    words = re.search(r"^ExecStart=/usr/bin/(.*)", unit.read_text(), re.M)[1].split()
+    assert procs.run(*words).returncode == 78  # it gets as far as looking for its configuration
