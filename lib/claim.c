@@ -7,6 +7,8 @@
 
 /* A shorter hold is over before a watch on its own node would pay. */
 #define OWN_WATCH_DELAY (20 * ZKR__MS)
+/* Heartbeats queue behind the session's other requests, so a long backlog would cost the lease. */
+#define IN_FLIGHT_MAX 256
 /* "/_c_<uuid>-" and a number with its sign */
 #define NAME_OVERHEAD (5 + ZKR__UUID_SIZE + 11)
 
@@ -39,11 +41,43 @@ void zkr__claim_unpin(struct zkr__claim *claim)
     free(claim);
 }
 
+static void stop_holding_back(struct zkr__claim *claim)
+{
+    if (claim->held_back)
+        TAILQ_REMOVE(&claim->client->held_back, claim, in_held_back);
+    claim->held_back = false;
+}
+
+bool zkr__claim_has_room(struct zkr__claim *claim)
+{
+    zkr_client *client = claim->client;
+    if (claim->resuming ||
+        (client->session.in_flight < IN_FLIGHT_MAX && TAILQ_EMPTY(&client->held_back)))
+        return true;
+    if (!claim->held_back)
+        TAILQ_INSERT_TAIL(&client->held_back, claim, in_held_back);
+    claim->held_back = true;
+    return false;
+}
+
+void zkr__claims_resume(zkr_client *client)
+{
+    while (client->session.in_flight < IN_FLIGHT_MAX && !TAILQ_EMPTY(&client->held_back)) {
+        struct zkr__claim *claim = zkr__claim_pin(TAILQ_FIRST(&client->held_back));
+        stop_holding_back(claim);
+        claim->resuming = true;
+        zkr__claim_advance(claim);
+        claim->resuming = false;
+        zkr__claim_unpin(claim);
+    }
+}
+
 static void finish(struct zkr__claim *claim)
 {
     zkr_client *client = claim->client;
     struct zkr__line *line = claim->line;
     claim->finished = true;
+    stop_holding_back(claim);
     zkr__request_forget(&claim->node_request);
     zkr__request_forget(&claim->own_request);
     zkr__watcher_detach(&claim->own_watcher);
@@ -131,8 +165,8 @@ void zkr__claim_mark_blocked(struct zkr__claim *claim)
         return;
     claim->blocked = true;
     claim->client->counters.waits++;
-    /* A wait with no deadline has nothing to decide. */
-    if (!claim->waiter || claim->waiter->deadline != ZKR__NEVER)
+    /* On a busy mutex, spare a thread that has no deadline the wake-up. */
+    if (!claim->spec.hot || !claim->waiter || claim->waiter->deadline != ZKR__NEVER)
         wake_waiters(claim);
 }
 
@@ -313,6 +347,7 @@ bool zkr__claim_blocked(const struct zkr__claim *claim)
 int zkr__claim_poll(struct zkr__claim *claim, struct zkr__wait *wait)
 {
     int rc = wait->cancelled ? ZKR__PENDING : zkr__claim_status(claim);
+    wait->was_blocked |= claim->blocked && !wait->once;
     if (rc == ZKR__PENDING && (rc = zkr__wait_verdict(wait, claim->blocked)) == ZKR_OK) {
         claim->waiter = wait;
         return ZKR__PENDING;

@@ -221,7 +221,9 @@ static void on_own_read(void *context, const struct zkr__reply *reply)
 {
     struct zkr__claim *claim = context;
     claim->own_request = NULL;
-    if (reply->rc == ZKR_ENONODE) {
+    /* A restored watch cannot tell a change from a member's name that has changed hands. */
+    bool replaced = !reply->rc && !claim->name_taken && reply->stat.session_id != claim->session_id;
+    if (reply->rc == ZKR_ENONODE || replaced) {
         on_own_change(&claim->own_watcher, ZKR__DELETED);
         return;
     }
@@ -236,7 +238,7 @@ static void on_own_read(void *context, const struct zkr__reply *reply)
 static void watch_own(struct zkr__claim *claim)
 {
     struct zkr__op op = {.type = ZKR__GET, .path = claim->node, .watcher = &claim->own_watcher};
-    if (!claim->own_watcher.attached && !claim->own_request)
+    if (!claim->own_watcher.attached && !claim->own_request && zkr__claim_has_room(claim))
         zkr__claim_send(claim, &op, on_own_read, &claim->own_request);
 }
 
@@ -259,7 +261,7 @@ void zkr__node_advance(struct zkr__claim *claim)
     } else if (claim->standing == ZKR__WAITING) {
         if (claim->name_taken)
             watch_own(claim);
-        else
+        else if (zkr__claim_has_room(claim))
             create(claim);
     }
 }

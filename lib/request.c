@@ -1,4 +1,4 @@
-#include "lib/core.h"
+#include "lib/claim.h"
 #include "lib/link.h"
 
 #include <stdlib.h>
@@ -44,6 +44,7 @@ static void submit(zkr_client *client, struct zkr__request *request, const struc
     request->sent = zkr__now();
     request->provable = session->lease.provable;
     TAILQ_INSERT_TAIL(&session->requests, request, queue);
+    session->in_flight++;
     client->counters.requests++;
     if (!zkr__link_send(session->link, request, op))
         zkr__session_break(client);
@@ -111,13 +112,16 @@ void zkr__request_forget(struct zkr__request **handle)
 
 static void deliver(zkr_client *client, struct zkr__request *request, struct zkr__reply *reply)
 {
+    client->session.in_flight--;
     zkr__budget_return(client, reserved_bytes(request));
     bool watch_set =
         reply->rc == ZKR_OK || (reply->rc == ZKR_ENONODE && request->type == ZKR__EXISTS);
     if (request->watches && watch_set &&
-        zkr__watch_record(client, request->path, request->type == ZKR__LIST, request->prepaid,
-                          request->watcher))
+        zkr__watch_record(client, request, reply->rc == ZKR_ENONODE))
         reply->rc = ZKR_ENOMEM;
+    /* Whoever began to watch while the removal was on its way has to look again. */
+    if (request->type == ZKR__UNWATCH && reply->rc == ZKR_OK)
+        zkr__watch_fire(client, request->path, ZKR__DATA_CHANGED);
     if (reply->rc == ZKR_ENONODE && request->parent_error)
         reply->rc = request->parent_error;
     if (request->done)
@@ -131,6 +135,7 @@ void zkr__request_complete(zkr_client *client, struct zkr__request *request,
     zkr__session_replied(client, request, reply->rc);
     deliver(client, request, reply);
     request_free(request);
+    zkr__claims_resume(client);
     if (client->closing)
         pthread_cond_broadcast(&client->progress);
 }
@@ -142,6 +147,7 @@ void zkr__requests_abandon(zkr_client *client, struct zkr__request_list *graveya
         TAILQ_INSERT_TAIL(graveyard, request, queue);
         deliver(client, request, &(struct zkr__reply){.rc = ZKR_EUNKNOWN});
     }
+    zkr__claims_resume(client);
 }
 
 void zkr__requests_free(struct zkr__request_list *list)
