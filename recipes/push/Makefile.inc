@@ -41,6 +41,7 @@ libjobs_la_SOURCES += \
 	recipes/push/rows.h \
 	recipes/push/save.c \
 	recipes/push/send.c \
+	recipes/push/set.c \
 	recipes/push/status.c \
 	recipes/push/store.c \
 	recipes/push/store.h \

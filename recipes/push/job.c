@@ -114,35 +114,6 @@ static int64_t read_duration(struct reader *reader, const char *key, int64_t ms,
     return ms;
 }
 
-static int compare_exactly(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static int compare_in_any_case(const void *a, const void *b)
-{
-    return strcasecmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static bool has_exactly(const struct zkr__set *set, const char *value)
-{
-    return bsearch(&value, set->items, set->count, sizeof value,
-                   set->any_case ? compare_in_any_case : compare_exactly) != NULL;
-}
-
-bool zkr__set_has(const struct zkr__set *set, const char *value)
-{
-    /* Data frames and spreadsheets write the id 101 as 101.0. */
-    char whole[32];
-    size_t digits = strspn(value, "0123456789");
-    if (digits && digits < sizeof whole && strcmp(value + digits, ".0") == 0) {
-        *(char *)mempcpy(whole, value, digits) = '\0';
-        if (has_exactly(set, whole))
-            return true;
-    }
-    return has_exactly(set, value);
-}
-
 static const char *read_value(struct reader *reader, const char *key, const cJSON *item)
 {
     char number[32];
@@ -178,7 +149,7 @@ static void read_set(struct reader *reader, const cJSON *item, bool any_case, st
     }
     for (const cJSON *value = is_list ? item->child : item; set->count < count; value = value->next)
         set->items[set->count++] = read_value(reader, item->string, value);
-    qsort(set->items, count, sizeof *set->items, any_case ? compare_in_any_case : compare_exactly);
+    zkr__set_sort(set);
 }
 
 static void need(struct reader *reader, const char *field)

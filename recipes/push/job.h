@@ -63,6 +63,7 @@ void zkr__job_become_run(struct zkr__job *job, int64_t start_ms);
 /* ZKR_ECONFIG if it names what this host does not have or allow. */
 int zkr__job_check_host(zkr_push *push, const struct zkr__job *job);
 
+void zkr__set_sort(struct zkr__set *set);
 bool zkr__set_has(const struct zkr__set *set, const char *value);
 bool zkr__job_id_is_valid(const char *id);
 

@@ -6,7 +6,8 @@ const fs = require('fs');
 const [port, keys, token, count] = process.argv.slice(2);
 const IN_FLIGHT = 500;
 const provider = new apn.Provider({
-    address: '127.0.0.1', port: +port, manageChannelsAddress: '127.0.0.1', manageChannelsPort: +port,
+    address: '127.0.0.1', port: +port,
+    manageChannelsAddress: '127.0.0.1', manageChannelsPort: +port,
     ca: fs.readFileSync(`${keys}/server.pem`),
     token: {key: fs.readFileSync(`${keys}/apns.p8`), keyId: 'KEY4567890', teamId: 'TEAM567890'},
 });

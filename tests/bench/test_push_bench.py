@@ -37,7 +37,8 @@ def write_audience(fleet, rows):
 
 
 def peak_memory(worker):
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/%d/status" % worker.pid).read_text())[1])
+    status = Path("/proc/%d/status" % worker.pid).read_text()
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
 
 def cpu_seconds(process):

@@ -65,14 +65,16 @@ def test_bad_rows_are_counted_and_listed_by_line_across_shards(fleet):
     assert all(entry["payload"] == {"note": "two\nlines"} for entry in fleet.mock.delivered())
     listed = [line.split(",", 1) for line in fleet.output("bad", "job").splitlines()[1:]]
     assert [int(line) for line, _ in listed] == bad and len({cause for _, cause in listed}) == 6
-    assert [int(line.rsplit(",", 1)[1]) for line in fleet.output("dead", "job").splitlines()[1:]] == good[3::4]
+    dead = fleet.output("dead", "job").splitlines()[1:]
+    assert [int(line.rsplit(",", 1)[1]) for line in dead] == good[3::4]
     assert "bad line %d: " % bad[0] in fleet.output("wait", "job")
 
 
 def test_json_numbers_are_exact_or_bad(fleet):
     users = ["17", "9007199254740993", "1.5", '"9007199254740993"']
     (fleet.exports / "devices.jsonl").write_text("".join(
-        '{"user_id": %s, "token": "%s"}\n' % (user, token(n)) for n, user in enumerate(users)) + "{")
+        '{"user_id": %s, "token": "%s"}\n' % (user, token(n))
+        for n, user in enumerate(users)) + "{")
     fleet.worker()
     assert fleet.send(audience="devices.jsonl")["bad"] == 3
     assert sorted(entry["user_id"] for entry in fleet.mock.log) == ["17", "9007199254740993"]

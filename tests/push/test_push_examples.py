@@ -7,8 +7,8 @@ from support import build
 
 def test_the_example_with_its_own_source_and_predicate(fleet, zk, path):
     zk.kazoo.create(path)
-    output = fleet.procs.output(build.program("examples/push"), "zkr.key", fleet.mock.http + "/hook",
-                                env={"ZKR_HOSTS": zk.hosts + path})
+    output = fleet.procs.output(build.program("examples/push"), "zkr.key",
+                                fleet.mock.http + "/hook", env={"ZKR_HOSTS": zk.hosts + path})
     assert fleet.mock.devices() == [n for n in range(1, 1001) if n % 4]
     assert all(e["payload"] == {"text": "Hello, u%d" % e["device"]} for e in fleet.mock.log)
     assert output == "hello: 750 sent, 250 filtered\n"

@@ -1,5 +1,4 @@
 """Workers that die, stall or lose ZooKeeper, and records that are tampered with."""
-import json
 import signal
 
 import pytest
@@ -114,7 +113,7 @@ def test_a_changed_file_is_noticed_and_never_misread(fleet, change):
     fleet.worker()
     fleet.submit(shard_rows=100, template={"name": "{{name_of}}"})
     until(lambda: fleet.mock.held, "the job to start")
-    file.write_bytes(original.replace(b"old", b"new") if change == "edited" else original + b"a,b\n")
+    file.write_bytes(original.replace(b"old", b"new") if change == "edited" else original + b"a,b")
     fleet.mock.set(holdAfter=None)
     assert "changed" in fleet.end(state="failed")["problem"]
     fleet.await_idle()
@@ -172,7 +171,7 @@ def test_records_cannot_be_made_changed_or_put_back_without_the_key(fleet):
     fleet.send("honest", payload={"honest": True})
     until(lambda: worker.errors().count("not written with this key_file") == 4, "four complaints")
     assert [entry["payload"] for entry in fleet.mock.log] == [{"honest": True}] * 3
-    states = {job["id"]: job["state"] for job in json.loads(fleet.output("status", "--json"))}
+    states = {job["id"]: job["state"] for job in fleet.statuses()}
     assert states == {"honest": "finished", **dict.fromkeys([*saved, "copied"], "unreadable")}
 
 

@@ -21,7 +21,8 @@ def minutes_from(start, minutes):
 
 def test_casts_and_filters(fleet):
     everyone = range(1, 121)
-    fleet.audience(120, region=lambda n: "City %d" % (n % 6), region_group=lambda n: "g%d" % (n % 3),
+    fleet.audience(120, region=lambda n: "City %d" % (n % 6),
+                   region_group=lambda n: "g%d" % (n % 3),
                    product=lambda n: "shop" if n % 2 else "game", channel=lambda n: "c%d" % (n % 5),
                    version=lambda n: VERSIONS[n % 8], VIP=lambda n: "TRUE" if n % 4 else "FALSE")
     cases = [
@@ -89,8 +90,8 @@ def test_nobody_gets_the_payload_of_another(fleet, cache_keys):
     fleet.worker()
     assert counts(fleet.send(payload=None, cache_keys=cache_keys), "sent", "bad") == (200, 300)
     for entry in fleet.mock.log:
-        assert entry["payload"] == (
-            {"region": "same", "from": "b"} if entry["device"] % 5 else {"user_id": entry["user_id"]})
+        same = {"region": "same", "from": "b"}
+        assert entry["payload"] == (same if entry["device"] % 5 else {"user_id": entry["user_id"]})
     assert len(fleet.mock.fetches) == (101 if cache_keys else 200)
 
 
@@ -106,7 +107,8 @@ def test_each_user_at_their_own_time(fleet):
     spellings = ["%H:%M", "%I:%M:%S %p", "%Y-%m-%d %H:%M"]
     fleet.audience(range(108), time_zone=lambda n: zones[n % 3],
                    send_at=lambda n: local(n).strftime(spellings[n // 18 % 3]),
-                   days=lambda n: local(n).strftime("%a") if n < 54 else local(n).isoweekday() % 7 + 1)
+                   days=lambda n: local(n).strftime("%a") if n < 54
+                   else local(n).isoweekday() % 7 + 1)
     keys = dict(cast="send_at", start_at=start.isoformat(), time_zone="Pacific/Auckland")
     today = [n for n in range(108) if n < 54 or n >= 90]
     due = [n for n in today if 0 <= offsets[n // 3 % 6] < 20]
@@ -143,7 +145,7 @@ def test_a_daily_job_runs_once_on_its_days(fleet):
     fleet.submit("rest", daily={"at": at, "days": [due.isoweekday() % 7 + 1]}, **keys)
     fleet.submit("news", daily={"at": at, "days": due.strftime("%A")}, **keys)
     workers = [fleet.worker(), fleet.worker()]
-    until(lambda: run in fleet.zk.children(fleet.path + "/active") or fleet.mock.accepted, "the run")
+    until(lambda: fleet.mock.accepted, "the run")
     assert fleet.end(run)["sent"] == 5
     fleet.leader(workers).terminate()
     fleet.zk.await_children(fleet.path + "/leader", 1)
@@ -163,7 +165,7 @@ def test_cancelling_a_daily_job_ends_its_run(fleet):
     fleet.worker()
     until(lambda: fleet.mock.accepted, "the run")
     fleet.output("cancel", "job")
-    assert [job["state"] for job in json.loads(fleet.output("status", "--json"))] == ["cancelled"] * 2
+    assert [job["state"] for job in fleet.statuses()] == ["cancelled"] * 2
 
 
 def test_start_time_rate_and_expiry(fleet):
@@ -193,7 +195,8 @@ def test_pause_resume_and_cancel(fleet):
         sent = fleet.mock.accepted
         stays(lambda: fleet.mock.accepted == sent, 0.7, "the halt")
         assert counts(fleet.status(), "state", "sent") == (state, sent)
-        assert fleet.run("wait", "-w", "300ms", "job").returncode == (124 if order == "pause" else 1)
+        waited = fleet.run("wait", "-w", "300ms", "job")
+        assert waited.returncode == (124 if order == "pause" else 1)
         resumed = fleet.run("resume", "job")
     assert resumed.returncode == 1 and "is over (cancelled)" in resumed.stderr
     assert fleet.mock.repeats == 0
@@ -249,9 +252,9 @@ def test_status_metrics_and_the_progress_bar(fleet):
     os.close(ours), os.close(theirs)
     listing = fleet.output("status", "--type", "marketing")
     assert "Big \\x1b[2Jsale" in listing and "scheduled" in listing and "finished" not in listing
-    assert [job["id"] for job in json.loads(fleet.output("status", "--json", "--type", "broadcast"))] == ["job"]
+    assert [job["id"] for job in fleet.statuses("--type", "broadcast")] == ["job"]
     assert fleet.run("status", "nothing").returncode == 66
-    until(lambda: 'zkr_push_notifications_total{outcome="sent"} 300' in metrics.read_text(), "metrics")
+    until(lambda: 'zkr_push_notifications_total{outcome="sent"} 300' in metrics.read_text())
 
 
 def test_dead_devices_are_safe_to_open_in_a_spreadsheet(fleet):
@@ -288,7 +291,8 @@ def test_mistakes_in_a_job_are_named(fleet):
             (dict(payload_url=fleet.mock.http + "/payload/%2e%2e/hook"), "payload_urls"),
             (dict(audience=fleet.mock.http + "/hook"), "audience_urls"),
             (dict(audience="../outside.csv"), "outside"), (dict(audience="link.csv"), "outside"),
-            (dict(audience="none.csv"), "cannot find"), (dict(start_at="01/02/2030 10:00"), "such as"),
+            (dict(audience="none.csv"), "cannot find"),
+            (dict(start_at="01/02/2030 10:00"), "such as"),
             (dict(expires_at="2020-01-01 10:00"), "expired"), (dict(time_zone="Mars"), "a zone"),
             (dict(daily={"at": "25:00"}), "time of day"),
             (dict(provider="apns", payload={"a": "x" * 4096}), "takes 4096"),

@@ -167,13 +167,14 @@ def test_a_wrong_topic_marks_nobody_dead_and_loses_nobody(fleet):
 
 @pytest.mark.parametrize("provider,refusal", [
     ("apns", apns(400, "MissingDeviceToken")), ("fcm", fcm(403, "SENDER_ID_MISMATCH"))])
-def test_an_invalid_token_among_good_ones_is_dead_and_a_refusal_is_counted(fleet, provider, refusal):
+def test_an_invalid_token_among_good_ones_is_dead_and_a_refusal_counts(fleet, provider, refusal):
     fleet.use(provider)
     (fleet.exports / "devices.csv").write_text(
         "user_id,token\nshort,abcd\nu1,%s\nu2,%s\n" % (token(1), token(2)))
     fleet.mock.set(always={2: refusal})
     fleet.worker()
-    assert counts(fleet.send(provider=provider), "sent", "dead", "failed", "retries") == (1, 1, 1, 0)
+    result = fleet.send(provider=provider)
+    assert counts(result, "sent", "dead", "failed", "retries") == (1, 1, 1, 0)
     assert json.loads(fleet.output("dead", "--json", "job")) == {
         "user_id": "short", "token": "abcd", "provider": provider, "line": 2}
 

@@ -44,7 +44,8 @@ class Services:
         self.process = procs.start("node", build.SOURCE / "tests/support/push_services.js",
                                    self.keys, exports)
         self.port, plain_port = json.loads(self.process.line())
-        self.https, self.http = "https://127.0.0.1:%d" % self.port, "http://127.0.0.1:%d" % plain_port
+        self.https = "https://127.0.0.1:%d" % self.port
+        self.http = "http://127.0.0.1:%d" % plain_port
 
     def ask(self, command, argument=None):
         self.process.tell(json.dumps([command, argument]))
@@ -79,7 +80,8 @@ class PushFleet:
         (self.folder / "secret").write_text("huawei-secret\n")
         (self.folder / "account.json").write_text(json.dumps({
             "type": "service_account", "client_email": "push@shop.example", "private_key_id": "1",
-            "private_key": (keys / "google.pem").read_text(), "token_uri": https + "/google/token"}))
+            "private_key": (keys / "google.pem").read_text(),
+            "token_uri": https + "/google/token"}))
         trust = {"ca_file": str(keys / "server.pem")}
         self.config = {
             "key_file": "zkr.key", "audience_dir": "exports",
@@ -149,6 +151,9 @@ class PushFleet:
 
     def status(self, job="job"):
         return json.loads(self.output("status", "--json", job))
+
+    def statuses(self, *options):
+        return json.loads(self.output("status", "--json", *options))
 
     def state(self, job="job"):
         """The stored record."""

@@ -164,7 +164,8 @@ function huawei(request) {
 }
 
 function fcm(request) {
-    const refuse = (code, status, ...details) => ({status: code, body: {error: {code, status, details}}});
+    const refuse = (code, status, ...details) =>
+        ({status: code, body: {error: {code, status, details}}});
     const fcmError = (errorCode) =>
         ({'@type': 'type.googleapis.com/google.firebase.fcm.v1.FcmError', errorCode});
     const invalid = (field) => refuse(400, 'INVALID_ARGUMENT', fcmError('INVALID_ARGUMENT'),
@@ -227,8 +228,10 @@ function file(request) {
             headers: {'content-range': `bytes ${range[1]}-${last}/${bytes.length}`}};
 }
 
-const services = [['/3/device/', apns], ['/v1/projects/', fcm], ['/v1/', huawei], ['/hook', webhook]];
-const helpers = [['/huawei/', login], ['/google/', login], ['/payload', payload], ['/files/', file]];
+const services =
+    [['/3/device/', apns], ['/v1/projects/', fcm], ['/v1/', huawei], ['/hook', webhook]];
+const helpers =
+    [['/huawei/', login], ['/google/', login], ['/payload', payload], ['/files/', file]];
 
 function serve(request, respond, drop) {
     const route = (routes) => (routes.find(([prefix]) => request.path.startsWith(prefix)) || [])[1];
