@@ -26,8 +26,8 @@ static void start(struct zkr__turn *turn, struct zkr__message *message)
 {
     struct zkr__channel *channel = channel_of(turn);
     struct zkr__transfer *transfer;
-    int rc = zkr__channel_spare(channel, &transfer);
-    if (!rc && !(rc = zkr__channel_start(channel, transfer, message->url, ZKR_PUSH_PAYLOAD_MAX))) {
+    if (!zkr__channel_spare(channel, &transfer) &&
+        !zkr__channel_start(channel, transfer, message->url, ZKR_PUSH_PAYLOAD_MAX)) {
         zkr__message_move(turn, message, &transfer->messages);
         return;
     }

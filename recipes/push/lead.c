@@ -47,15 +47,15 @@ static int start_job(void *context, struct zkr__progress *state, struct zkr__wri
         zkr__progress_trouble(state, job, now_ms, planning->problem);
         return ZKR_OK;
     }
-    free(state->wake_ms);
-    *state = (struct zkr__progress){
-        .phase = state->phase == ZKR_PUSH_PAUSED ? ZKR_PUSH_PAUSED : ZKR_PUSH_RUNNING,
-        .counts = planning->counts,
-        .started_ms = now_ms,
-        .wake_ms = calloc(plan->shard_count + 1, sizeof *state->wake_ms),
-        .version = state->version};
-    if (!state->wake_ms)
+    int64_t *wake_ms = realloc(state->wake_ms, (plan->shard_count + 1) * sizeof *wake_ms);
+    if (!wake_ms)
         return zkr__no_memory();
+    state->wake_ms = wake_ms;
+    state->phase = state->phase == ZKR_PUSH_PAUSED ? ZKR_PUSH_PAUSED : ZKR_PUSH_RUNNING;
+    state->counts = planning->counts;
+    state->started_ms = now_ms;
+    state->troubled_since_ms = 0;
+    state->problem[0] = '\0';
     for (; state->shard_count < plan->shard_count; state->shard_count++)
         state->wake_ms[state->shard_count] = plan->shards[state->shard_count].first_due_ms;
     zkr__progress_conclude(state, job, now_ms);

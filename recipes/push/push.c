@@ -11,7 +11,7 @@
 static const char *keep(zkr_push *push, const char *string)
 {
     cJSON *copy = string ? cJSON_CreateString(string) : NULL;
-    if (cJSON_AddItemToArray(push->strings, copy))
+    if (copy && cJSON_AddItemToArray(push->strings, copy))
         return copy->valuestring;
     cJSON_Delete(copy);
     push->out_of_memory |= string != NULL;

@@ -244,7 +244,8 @@ static void read_json_line(struct zkr__rows *rows, const char *line)
     cJSON_Delete(rows->object);
     rows->object = strstr(line, "\\u0000") ? NULL : cJSON_ParseWithOpts(line, NULL, true);
     rows->ready = true;
-    if (!cJSON_IsObject(rows->object) || cJSON_GetArraySize(rows->object) > ZKR__COLUMNS_MAX) {
+    if (!rows->object || !cJSON_IsObject(rows->object) ||
+        cJSON_GetArraySize(rows->object) > ZKR__COLUMNS_MAX) {
         rows->fault = ZKR__FAULT_JSON;
         return;
     }

@@ -81,7 +81,9 @@ int main(int argc, char **argv)
     zkr_push_worker *worker;
     zkr_push_status status;
     char id[ZKR_PUSH_ID_SIZE];
-    must(argc == 3 ? zkr_client_open(getenv("ZKR_HOSTS"), NULL, &client) : ZKR_EINVAL);
+    if (argc != 3)
+        return 64;
+    must(zkr_client_open(getenv("ZKR_HOSTS"), NULL, &client));
     must(zkr_key_load(argv[1], &key));
     must(zkr_push_new(client, key, &(zkr_push_options){.on_log = on_log}, &push));
     must(zkr_push_add_provider(push, "own",
