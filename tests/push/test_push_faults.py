@@ -59,6 +59,16 @@ def test_checkpoints_lost_on_the_way_change_nothing(fleet, relay, what):
     assert fleet.dead() == list(range(10, 3001, 10))
 
 
+def test_counts_whose_write_has_an_unknown_outcome_are_added_once(fleet, relay):
+    """The state changes again before the worker can read it back."""
+    fleet.audience(600)
+    trap = relay.lose("reply", "multi", skip=1, containing=b"/jobs/job/state",
+                      then=lambda: [fleet.output(order, "job") for order in ("pause", "resume")])
+    fleet.worker(hosts=relay.hosts)
+    assert fleet.send(shard_rows=20, rate=300)["sent"] == 600
+    assert trap.sprung.is_set() and fleet.mock.repeats == 0
+
+
 @pytest.mark.parametrize("skip", [0, 1])
 def test_a_submit_whose_reply_is_lost_makes_one_job(fleet, relay, skip):
     fleet.audience(5)
