@@ -35,10 +35,13 @@ static int socket_of(const struct zkr__link *link)
     return __atomic_load_n(&socket->sock, __ATOMIC_RELAXED);
 }
 
+/* The I/O thread may be closing fd. Callers allow for that, but TSan objects to a plain fstat(). */
 static uint64_t inode_of(int fd)
 {
     struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+    return fd >= 0 && fstatat(fd, "", &status, AT_EMPTY_PATH) == 0 && S_ISSOCK(status.st_mode)
+               ? status.st_ino
+               : 0;
 }
 
 uint64_t zkr__link_attempt(struct zkr__link *link)

@@ -63,7 +63,7 @@ class Process(subprocess.Popen):
             line = self._lines.get(timeout=timeout)
         except queue.Empty:
             raise AssertionError("no output from %s: %s" % (self.args, self.errors())) from None
-        assert line is not None, "%s has ended: %s" % (self.args, self.errors())
+        assert line is not None, "%s ended with %s: %s" % (self.args, self.wait(5), self.errors())
         return line
 
     def tell(self, line):
