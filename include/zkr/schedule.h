@@ -90,6 +90,7 @@ ZKR_API bool zkr_scheduler_is_leader(zkr_scheduler *scheduler);
 
 /**
  * Start no more runs, let those in progress end, record them and hand over. This is final.
+ * It follows by itself once the client is closed or interrupted.
  * A time-out of 0 only asks. Not from a job or a report.
  * @retval ZKR_ETIMEDOUT  Not yet; it goes on in the background.
  */

@@ -75,8 +75,9 @@ static const char *take_item(const char **at, const struct field *field, uint64_
         if ((step = take_number(at)) < 1)
             return "needs a step of 1 or more after '/'";
     }
-    for (int value = first; value <= last; value += step)
-        *values |= UINT64_C(1) << (weekly ? value % SUNDAY_AGAIN : value);
+    for (int value = 0; value < 64; value++)
+        if (value >= first && value <= last && (value - first) % step == 0)
+            *values |= UINT64_C(1) << (weekly ? value % SUNDAY_AGAIN : value);
     return **at && **at != ' ' && **at != ',' ? "has a stray character" : NULL;
 }
 

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define REQUEST_MS 5000
+
 void zkr__scheduler_wake(zkr_scheduler *scheduler)
 {
     pthread_mutex_lock(&scheduler->mutex);
@@ -40,6 +42,7 @@ int zkr_scheduler_new(zkr_client *client, const char *path, const char *id, zkr_
     zkr_scheduler *scheduler = *out = calloc(1, sizeof *scheduler);
     if (!scheduler)
         return zkr__no_memory();
+    scheduler->request_ms = REQUEST_MS;
     scheduler->report = report;
     scheduler->context = context;
     pthread_mutex_init(&scheduler->starting, NULL);
@@ -125,9 +128,9 @@ int zkr_scheduler_stop(zkr_scheduler *scheduler, int64_t timeout_ms)
 {
     if (!scheduler)
         return zkr__null_argument(__func__);
-    int64_t until = timeout_ms < 0 || timeout_ms > ZKR__LONGEST_MS
+    int64_t until = timeout_ms == ZKR_FOREVER || timeout_ms > ZKR__LONGEST_MS
                         ? ZKR__NEVER
-                        : zkr__now() + timeout_ms * ZKR__MS;
+                        : zkr__now() + zkr__max(timeout_ms, 0) * ZKR__MS;
     if (!atomic_exchange(&scheduler->stopping, true))
         zkr__scheduler_wake(scheduler);
     pthread_mutex_lock(&scheduler->mutex);

@@ -9,9 +9,6 @@
 #include "recipes/schedule/store.h"
 #include <zkr/latch.h>
 
-/* For each request. A failed one is made again. */
-#define ZKR__REQUEST_MS 5000
-
 /* A user's job. The slot and a run in progress each hold a reference. */
 struct zkr__definition {
     zkr_job job; /* points to the copies below */
@@ -72,6 +69,7 @@ struct zkr_scheduler {
     TAILQ_HEAD(, zkr__slot) slots; /* by name */
     int64_t fence;                 /* 0 unless it leads */
     zkr_guard guard;
+    int64_t request_ms; /* the time-out of each; a failed one is made again */
     int64_t sweep_at;
     bool out_of_touch;
 };

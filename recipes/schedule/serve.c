@@ -42,7 +42,7 @@ static int follow_clock(zkr_scheduler *scheduler, int64_t *seen_ms)
 {
     struct zkr__store *store = &scheduler->store;
     int rc = !store->clock_ms || zkr__now() - store->clock_read_at >= CLOCK_EVERY
-                 ? zkr__store_read_clock(store, ZKR__REQUEST_MS)
+                 ? zkr__store_read_clock(store, scheduler->request_ms)
                  : ZKR_OK;
     /* Its distance from our own steady clock changes only when it steps. */
     int64_t offset = store->clock_ms - store->clock_read_at / ZKR__MS;
@@ -77,7 +77,7 @@ static int attend(struct zkr__slot *slot)
     zkr_scheduler *scheduler = slot->scheduler;
     slot->stale = false;
     int rc = scheduler->fence ? zkr__slot_serve(slot, !is_leaving(scheduler))
-                              : zkr__slot_introduce(slot, ZKR__REQUEST_MS);
+                              : zkr__slot_introduce(slot, scheduler->request_ms);
     if (rc)
         slot->stale = true;
     if (zkr__is_outage(rc))
@@ -155,6 +155,8 @@ static void note_result(zkr_scheduler *scheduler, int rc)
     scheduler->out_of_touch = rc != ZKR_OK;
     if (rc == ZKR_ECLOSED || rc == ZKR_ECANCELED)
         scheduler->stopping = true;
+    if (rc == ZKR_ECANCELED) /* results must still be stored */
+        scheduler->request_ms = ZKR_UNINTERRUPTED;
 }
 
 static bool any_running(const zkr_scheduler *scheduler)
@@ -178,8 +180,7 @@ void *zkr__scheduler_serve(void *argument)
         if (!rc)
             rc = attend_all(scheduler, &clock_offset_ms);
         note_result(scheduler, rc);
-        bool can_record = rc != ZKR_ECLOSED && rc != ZKR_ECANCELED;
-        bool engaged = tidy(scheduler) && (can_record || any_running(scheduler));
+        bool engaged = tidy(scheduler) && (rc != ZKR_ECLOSED || any_running(scheduler));
         if (!engaged && is_leaving(scheduler)) {
             zkr_latch_resign(scheduler->latch);
             if (scheduler->stopping)

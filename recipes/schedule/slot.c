@@ -150,7 +150,7 @@ int zkr__slot_serve(struct zkr__slot *slot, bool may_start)
                              .guard = &scheduler->guard,
                              .apply = take_turn,
                              .context = &turn};
-    int rc = zkr__store_edit(&scheduler->store, &edit, ZKR__REQUEST_MS);
+    int rc = zkr__store_edit(&scheduler->store, &edit, scheduler->request_ms);
     slot->unsure = zkr__is_outage(rc);
     if (rc)
         return rc;

@@ -30,10 +30,10 @@ static int visit(zkr_scheduler *scheduler, const char *name, size_t *total)
                              .context = &stranger,
                              .needs_record = true};
     char path[ZKR__PATH_SIZE];
-    int rc = zkr__store_edit(&scheduler->store, &edit, ZKR__REQUEST_MS);
+    int rc = zkr__store_edit(&scheduler->store, &edit, scheduler->request_ms);
     if (!rc && stranger.expired && !(rc = zkr__store_path(&scheduler->store, name, path))) {
         rc = zkr_delete(scheduler->store.client, &scheduler->guard, path, ZKR_ANY_VERSION,
-                        ZKR__REQUEST_MS);
+                        scheduler->request_ms);
         --*total;
     }
     /* What we cannot read is not ours to remove. */
@@ -43,7 +43,8 @@ static int visit(zkr_scheduler *scheduler, const char *name, size_t *total)
 int zkr__scheduler_sweep(zkr_scheduler *scheduler)
 {
     zkr_names names;
-    int rc = zkr_list(scheduler->store.client, scheduler->store.folder, ZKR__REQUEST_MS, &names);
+    int rc =
+        zkr_list(scheduler->store.client, scheduler->store.folder, scheduler->request_ms, &names);
     const struct zkr__slot *slot = TAILQ_FIRST(&scheduler->slots);
     size_t total = names.count;
     for (size_t i = 0; i < names.count && !rc; i++) {

@@ -95,6 +95,20 @@ TEST(freeing_asks_runs_to_stop_and_records_them)
     zkr_client_close(client);
 }
 
+TEST(a_result_is_stored_after_the_client_is_interrupted)
+{
+    const char *path = test_path("cron");
+    zkr_scheduler *scheduler = start(path, (zkr_job){.run = linger});
+    zkr_client_interrupt(client);
+    may_end = true;
+    UNTIL(!zkr_scheduler_is_leader(scheduler));
+    zkr_scheduler_free(scheduler);
+    zkr_client_close(client);
+    client = test_client(NULL);
+    CU_ASSERT_EQUAL(first_run(path, "job").status, ZKR_RUN_OK);
+    zkr_client_close(client);
+}
+
 TEST(the_client_may_be_closed_first)
 {
     zkr_scheduler *scheduler = start(test_path("cron"), (zkr_job){.run = linger});

@@ -72,7 +72,7 @@ def by_croniter(texts, start, count):
         return None
 
 
-def where_the_manual_decides(texts, values, ours, theirs):
+def known_departure(texts, values, theirs):
     """The listed cases in which croniter departs from crontab(5)."""
     numbers, weekdays = texts[2], texts[4]
     if "*" not in (numbers, weekdays) and (numbers[0] == "*" or weekdays[0] == "*"):
@@ -82,9 +82,6 @@ def where_the_manual_decides(texts, values, ours, theirs):
         return "a day field such as 0-6 counts as restricted"
     if theirs is None and weekdays != "*" and min(values[2]) > 29:
         return "a weekday matches even in a month that lacks the numbered day"
-    days = [datetime.fromtimestamp(when, timezone.utc) for when in set(ours) - set(theirs or [])]
-    if max(values[2]) > 28 and days and min(days).month == 3 and min(days).day <= 3:
-        return "the first days of March count after a February that lacks a numbered day"
     return None
 
 
@@ -98,7 +95,7 @@ def test_next_times_agree_with_croniter(ask):
         theirs = by_croniter(texts, start, 3)
         if "never comes" in ours:
             ours = None
-        reason = "agreed" if ours == theirs else where_the_manual_decides(texts, values, ours, theirs)
+        reason = "agreed" if ours == theirs else known_departure(texts, values, theirs)
         assert ours is None or ours == by_the_manual(texts, values, start, 3), (texts, start)
         assert reason, (texts, start, ours, theirs)
         tally[reason] += 1
@@ -170,4 +167,5 @@ def test_every_zone_agrees_with_zoneinfo(ask):
     ("", 0), (":Europe/Berlin", 7200), ("/usr/share/zoneinfo/Asia/Tokyo", 32400),
     ("EST5EDT,M3.2.0,M11.1.0", -14400), ("<+0530>-5:30", 19800)])
 def test_the_host_zone_follows_tz(ask, setting, offset):
-    assert ask([("local", 0, instant("2030-07-01T00:00Z"), "host")], {"TZ": setting})[0][-1] == offset
+    local, = ask([("local", 0, instant("2030-07-01T00:00Z"), "host")], {"TZ": setting})
+    assert local[-1] == offset

@@ -23,8 +23,8 @@ def reload(scheduler, expected="reloaded"):
 
 def test_an_entry_gets_its_variables_folder_and_input(fleet):
     (fleet.procs.folder / "home").mkdir()
-    fleet.write("A = ' one '", "B=$A", "HOME=%s/home" % fleet.procs.folder, "SHELL=/bin/bash", NAMED,
-                RARELY + r'{ echo "$A|$B|${C-}|$0|$ZKR_JOB|5\%"; cat; } >out; '
+    fleet.write("A = ' one '", "B=$A", "HOME=%s/home" % fleet.procs.folder, "SHELL=/bin/bash",
+                NAMED, RARELY + r'{ echo "$A|$B|${C-}|$0|$ZKR_JOB|5\%"; cat; } >out; '
                 "echo kept | zkr put " + fleet.path + r"-result%first\%%second", "C=later")
     scheduler = fleet.scheduler()
     assert operate(fleet, "--run", "job").returncode == 0
@@ -42,7 +42,8 @@ def test_failures_and_overruns_are_recorded(fleet):
     fleet.write("# zkr-name: fails", "@every 1s exit 7", "ZKR_MAX_RUNTIME=1.5", "# zkr-name: slow",
                 "@every 1s sleep 60", "HOME=/no/such", "# zkr-name: homeless", "@every 1s true")
     scheduler = fleet.scheduler("--metrics", "metrics")
-    until(lambda: 'zkr_cron_leader 1' in fleet.lines("metrics") and "failed" in fleet.statuses("slow"))
+    until(lambda: 'zkr_cron_leader 1' in fleet.lines("metrics"))
+    until(lambda: "failed" in fleet.statuses("slow"))
     stop(scheduler)
     assert {name: next(run["exit_status"] for run in job["runs"] if run["status"] != "missed")
             for name, job in fleet.jobs().items()} == {"fails": 7, "slow": 124, "homeless": 71}
@@ -212,4 +213,4 @@ def test_the_example(fleet):
     host = fleet.procs.start(build.program("examples/scheduler"), fleet.server.hosts, fleet.path)
     tick = int(host.line().split()[-1])
     stop(host)
-    assert (tick, "ok") in [(instant(run["scheduled"]), run["status"]) for run in fleet.runs("tick")]
+    assert (tick, "ok") in [(instant(run["scheduled"]), run["status"]) for run in fleet.runs()]

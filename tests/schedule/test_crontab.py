@@ -16,7 +16,8 @@ CRON_TZ=Asia/Tokyo
 @pytest.fixture
 def check(procs):
     def run(content, **options):
-        (procs.folder / "tab").write_bytes(content.encode() if isinstance(content, str) else content)
+        content = content.encode() if isinstance(content, str) else content
+        (procs.folder / "tab").write_bytes(content)
         return procs.run("zkr", "cron", "--check", "tab", **options)
     return run
 
@@ -64,9 +65,11 @@ def test_a_bad_file_is_refused(check, content, cause):
 
 
 def test_names_follow_the_entry_and_not_its_place(check):
-    lines = ["@daily /opt/bill --key=secret", "@daily sync", "@hourly sync", "# zkr-name: mine\n@daily x"]
+    lines = ["@daily /opt/bill --key=secret", "@daily sync", "@hourly sync",
+             "# zkr-name: mine\n@daily x"]
     first = names(check("\n".join(lines)))
-    assert len(set(first)) == 4 and re.fullmatch(r"bill-[0-9a-f]{8}", first[0]) and first[3] == "mine"
+    assert len(set(first)) == 4 and re.fullmatch(r"bill-[0-9a-f]{8}", first[0])
+    assert first[3] == "mine"
     assert names(check("A=b\n\n" + "\n".join(reversed(lines)))) == first[::-1]
     assert names(check(lines[0].replace("@daily", "5 4 * * *"))) == first[:1]
     assert len(set(names(check("@daily x\n" * 1000)))) == 1000

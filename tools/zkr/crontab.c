@@ -111,7 +111,7 @@ static int take_variable(struct parser *parser, const char *name, const char *va
 /* The first '%' ends the command, and the rest is its input, where each further one ends a line. */
 static int split_input(struct crontab_entry *entry, const char *text)
 {
-    char *out = entry->command = malloc(strlen(text) + 2);
+    char *out = entry->command = calloc(1, strlen(text) + 2);
     if (!out)
         return zkr_fail(ZKR_ENOMEM, "out of memory");
     for (; *text; text++) {
@@ -128,9 +128,8 @@ static int split_input(struct crontab_entry *entry, const char *text)
             entry->input = out;
         }
     }
-    if (entry->input && out > entry->input && out[-1] != '\n')
-        *out++ = '\n';
-    *out = '\0';
+    if (entry->input && *entry->input && entry->input[strlen(entry->input) - 1] != '\n')
+        *out = '\n';
     return *entry->command ? ZKR_OK : zkr_fail(ZKR_EINVAL, "no command follows the schedule");
 }
 

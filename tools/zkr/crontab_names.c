@@ -48,7 +48,7 @@ static size_t namesakes(const struct crontab *crontab, size_t index, size_t coun
 
 void crontab_name_entries(struct crontab *crontab)
 {
-    uint32_t hashes[ZKR_JOBS_MAX], variables[CRONTAB_VARIABLES_MAX + 1] = {0};
+    uint32_t hashes[ZKR_JOBS_MAX] = {0}, variables[CRONTAB_VARIABLES_MAX + 1] = {0};
     size_t rank[ZKR_JOBS_MAX] = {0};
     for (size_t i = 0; i < crontab->variable_count; i++)
         variables[i + 1] = mix(variables[i], crontab->variables[i]);
