@@ -3,6 +3,7 @@
 #define ZKR_H
 
 #include <zkr/barrier.h>
+#include <zkr/cache.h>
 #include <zkr/client.h>
 #include <zkr/counter.h>
 #include <zkr/data.h>
