@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from support.schedules import NOTE, faketime, stop
+from support.schedules import NOTE, skewed, stop
 from support.ticks import Ticks
 from support.waiting import until
 
@@ -22,7 +22,7 @@ def test_ten_leaders_are_killed_or_cut_off(fleet, new_relay):
 
     def start(number):
         hosts[number] = fleet.scheduler(SHORT, through(relays[number]), "--id", number,
-                                        env=faketime(FAKETIME=("-90", "+90", "+365d")[number]))
+                                        env=skewed(("-90", "+90", "+365d")[number]))
 
     for number in range(3):
         start(number)

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from support.schedules import NOTE, faketime, instant
+from support.schedules import NOTE, instant, skewed
 from support.waiting import until
 
 NIGHTLY = "30 2 * * *"
@@ -37,12 +37,12 @@ def test_hosts_with_wrong_clocks_run_each_time_once(timed):
     for period in range(20):
         # The hosts come together, early or late by ZooKeeper's clock; one more comes afterwards.
         timed.server.set_clock(TONIGHT + period * 600 + (-90, 0, 90)[period % 3])
-        hosts = [timed.once("*/10 * * * *", env=faketime(FAKETIME=skew), how="start")
+        hosts = [timed.once("*/10 * * * *", env=skewed(skew), how="start")
                  for skew in skews]
         assert sorted(host.finish() for host in hosts) == [0, 1, 1, 1, 1, 1]
         assert not any(host.errors() for host in hosts)
         timed.server.set_clock(TONIGHT + period * 600 + 120)
-        assert timed.once("*/10 * * * *", env=faketime(FAKETIME=skews[period % 6])).returncode == 1
+        assert timed.once("*/10 * * * *", env=skewed(skews[period % 6])).returncode == 1
     assert timed.check_accounts(600) == ["ok"] * 20
 
 

@@ -2,10 +2,12 @@
 import glob
 import json
 import os
+import re
 import time
 from datetime import datetime
 from unittest import mock
 
+from . import build
 from .servers import Server
 from .waiting import until
 
@@ -20,6 +22,13 @@ def faketime(**settings):
     """The variables of faketime(1), without the process that it would put in between."""
     return {"LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0],
             "FAKETIME_FORCE_MONOTONIC_FIX": "0", **settings}
+
+
+def skewed(offset):
+    """For a host with a wrong clock. No program built with TSan starts under libfaketime."""
+    makefile = (build.FOLDER / "Makefile").read_text()
+    tsan = re.search(r"^CFLAGS = .*-fsanitize=thread", makefile, re.M)
+    return {} if tsan else faketime(FAKETIME=offset)
 
 
 class SteppingServer(Server):
