@@ -25,7 +25,7 @@ def faketime(**settings):
 
 
 def skewed(offset):
-    """For a host with a wrong clock. No program built with TSan starts under libfaketime."""
+    """For a host with a wrong clock. TSan's allocator can deadlock while libfaketime loads."""
     makefile = (build.FOLDER / "Makefile").read_text()
     tsan = re.search(r"^CFLAGS = .*-fsanitize=thread", makefile, re.M)
     return {} if tsan else faketime(FAKETIME=offset)
