@@ -49,8 +49,8 @@ int main(int argc, char **argv)
     if (rc == ZKR_OK)
         rc = zkr_latch_new(client, "/leaders/worker", name, &latch);
     zkr_latch_listen(latch, on_event, NULL);
-    while (rc == ZKR_OK && (rc = zkr_latch_join(latch)) == ZKR_OK &&
-           (rc = zkr_latch_await(latch, ZKR_FOREVER, &fence)) == ZKR_OK) {
+    while (rc == ZKR_OK && zkr_latch_join(latch) == ZKR_OK &&
+           zkr_latch_await(latch, ZKR_FOREVER, &fence) == ZKR_OK) {
         lead(client, latch, name, fence);
         zkr_latch_resign(latch);
     }

@@ -63,8 +63,9 @@ bool zkr__claim_has_room(struct zkr__claim *claim)
 void zkr__claims_resume(zkr_client *client)
 {
     while (client->session.in_flight < IN_FLIGHT_MAX && !TAILQ_EMPTY(&client->held_back)) {
-        struct zkr__claim *claim = zkr__claim_pin(TAILQ_FIRST(&client->held_back));
-        stop_holding_back(claim);
+        struct zkr__claim *claim = TAILQ_FIRST(&client->held_back);
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a claim leaves the list before it is freed */
+        stop_holding_back(zkr__claim_pin(claim));
         claim->resuming = true;
         zkr__claim_advance(claim);
         claim->resuming = false;

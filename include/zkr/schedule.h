@@ -26,10 +26,11 @@ typedef enum zkr_overlap {
 /** Zero gives the default. */
 typedef struct zkr_policy {
     zkr_overlap overlap;
-    int catch_ups;       /**< Of the times that passed with no leader, run the latest N; 1. */
-    int64_t deadline_ms; /**< No run starts later than this after its time; 1 hour. */
-    int retries;         /**< Further attempts at a run whose outcome is unknown; none. */
-    int keep;            /**< Records in the history; 100. */
+    int catch_ups; /**< Of the times that passed with no leader, run the latest N; 1. */
+    int64_t
+        deadline_ms; /**< No run starts later after its time, but a retry of the latest; 1 hour. */
+    int retries;     /**< Further attempts at a run whose outcome is unknown; none. */
+    int keep;        /**< Records in the history; 100. */
 } zkr_policy;
 
 /** A run in progress. It is valid until the job's function returns. */

@@ -4,7 +4,7 @@ librecipes_la_SOURCES += \
 	recipes/cache/cache.c \
 	recipes/cache/codec.c \
 	recipes/cache/codec.h \
-	recipes/cache/deadline.h \
+	recipes/deadline.h \
 	recipes/cache/load.c \
 	recipes/cache/local.c \
 	recipes/cache/private.h \

@@ -8,6 +8,7 @@
 #define DEFAULT_MAX_ENTRIES 1000
 #define DEFAULT_LOCAL_ENTRIES 256
 #define DEFAULT_SWEEP_EVERY_MS 60000
+#define BATCH_TRIES 3
 #define PATH_LONGEST 512
 #define KEEPER_PAUSE ZKR__SECOND
 
@@ -33,6 +34,21 @@ static bool hit_all(zkr_cache *cache, const zkr_cache_key *keys, size_t count, z
     return all;
 }
 
+/* Loading one key can outlast another's value. Returns whether all of them are still good. */
+static bool age_all(zkr_cache *cache, size_t count, zkr_cache_value *values)
+{
+    bool all = true;
+    zkr__lock(cache->object.client);
+    int64_t now_ms = zkr__now() / ZKR__MS + cache->clock_offset_ms;
+    zkr__unlock(cache->object.client);
+    for (zkr_cache_value *value = values; value < values + count; value++)
+        if (value->version && (value->left_ms = value->expires_ms - now_ms) <= 0) {
+            zkr_cache_value_free(value);
+            all = false;
+        }
+    return all;
+}
+
 static int get(zkr_cache *cache, const zkr_cache_key *keys, size_t count, struct zkr__lookup lookup,
                int64_t timeout_ms, zkr_cache_value *out)
 {
@@ -48,7 +64,16 @@ static int get(zkr_cache *cache, const zkr_cache_key *keys, size_t count, struct
     if (lookup.counted && hit_all(cache, keys, count, out))
         return ZKR_OK;
     lookup.deadline = zkr__deadline_in(timeout_ms);
-    return zkr__cache_look_up(cache, keys, count, &lookup, out);
+    for (int tries = 0; tries < BATCH_TRIES; tries++) {
+        int rc = zkr__cache_look_up(cache, keys, count, &lookup, out);
+        if (rc || count == 1 || age_all(cache, count, out))
+            return rc;
+    }
+    for (size_t i = 0; i < count; i++)
+        zkr_cache_value_free(&out[i]);
+    return zkr_fail(ZKR_ETIMEDOUT,
+                    "%s: the batch's values expire faster than they load; raise ttl_ms",
+                    cache->path);
 }
 
 static int get_one(zkr_cache *cache, const void *key, size_t key_size, struct zkr__lookup lookup,

@@ -128,6 +128,7 @@ static int decode_value(const char *path, const cJSON *record, const zkr_stat *s
         return zkr_fail(ZKR_EFORMAT, "%s is a damaged cache entry; delete that node", path);
     if (!(*out = zkr__content_new(text, size)))
         return zkr__no_memory();
+    (*out)->stored_ms = stat->modified_ms;
     (*out)->version = stat->modified_zxid;
     (*out)->expires_ms = absolute ? time : stat->modified_ms + time;
     return ZKR_OK;

@@ -13,7 +13,7 @@
 /* A value. Once it is shared it never changes, so a hit copies nothing. */
 struct zkr__content {
     atomic_uint references;
-    int64_t version, expires_ms;
+    int64_t version, stored_ms, expires_ms;
     size_t size;
     char bytes[];
 };

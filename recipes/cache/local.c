@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define CLOCK_SLACK_MS 5000
 #define REFRESH_TRIES 4 /* within refresh_ahead_ms */
 
 struct zkr__local {
@@ -32,8 +33,9 @@ bool zkr__cache_serve(const zkr_cache *cache, struct zkr__content *content, int6
 {
     if (!content || !cache->clock_known)
         return false;
-    int64_t left_ms = content->expires_ms - (now / ZKR__MS + cache->clock_offset_ms);
-    if (left_ms <= 0)
+    int64_t now_ms = now / ZKR__MS + cache->clock_offset_ms, left_ms = content->expires_ms - now_ms;
+    /* What a leader with a fast clock stored would otherwise outlive its time by as much. */
+    if (left_ms <= 0 || content->stored_ms > now_ms + CLOCK_SLACK_MS)
         return false;
     *out = (zkr_cache_value){.bytes = zkr__content_share(content)->bytes,
                              .size = content->size,

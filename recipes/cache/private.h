@@ -8,7 +8,7 @@
 
 #include "lib/path.h"
 #include "recipes/cache/codec.h"
-#include "recipes/cache/deadline.h"
+#include "recipes/deadline.h"
 #include "recipes/object.h"
 
 struct zkr_cache {

@@ -8,6 +8,7 @@
 #define CLOCK_EVERY (60 * ZKR__SECOND)
 #define CLOCK_SLOW (100 * ZKR__MS)
 #define CLOCK_TRIES 3
+#define SWEEP_LOCK_MS 500
 #define SWEEP_BATCH 32
 #define CLEAN_FOR_MS 1000 /* so that a full cache is not read through for every refusal */
 
@@ -144,7 +145,10 @@ static int remove_entry(zkr_cache *cache, const char *name, const zkr_data *data
     zkr_mutex *lock;
     zkr_guard guard;
     zkr_data now = {0};
-    int rc = zkr__cache_lock(cache, name, 0, &lock, NULL);
+    /* A time-out of 0 could take the whole connect timeout. */
+    int rc = zkr__cache_lock(cache, name,
+                             zkr__max(zkr__min(zkr__deadline_left(deadline), SWEEP_LOCK_MS), 0),
+                             &lock, NULL);
     if (!rc && !(rc = zkr_mutex_guard(lock, &guard)))
         rc = zkr_get(client, path, zkr__deadline_left(deadline), &now);
     if (!rc && now.stat.modified_zxid == data->stat.modified_zxid)
@@ -254,6 +258,10 @@ static int create(zkr_cache *cache, zkr_change entry, const zkr_guard *guard,
                             cache->path, stat.children);
         } else if ((rc = sweep(cache, deadline))) {
             return rc;
+        } else if (zkr__deadline_passed(deadline)) {
+            return zkr_fail(ZKR_EBUSY,
+                            "%s is full, and there was no time to remove its expired entries",
+                            cache->path);
         } else {
             swept = true;
         }

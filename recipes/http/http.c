@@ -153,8 +153,10 @@ int zkr__http_result(CURL *easy, CURLcode code, const struct zkr__http_reply *re
     curl_easy_getinfo(easy, CURLINFO_EFFECTIVE_URL, &url);
     char *host = url_part(url, CURLUPART_HOST);
     const char *name = host ? host : "the server";
-    /* Once the request is out, libcurl's details can quote what the server sent back. */
-    const char *cause = reply->error[0] && !reply->sent ? reply->error : curl_easy_strerror(code);
+    /* Once the request is out, libcurl's details can quote what the server sent back; and before, a
+     * proxy's URL. */
+    bool harmless = !reply->sent && !strchr(reply->error, '@') && !strstr(reply->error, "://");
+    const char *cause = reply->error[0] && harmless ? reply->error : curl_easy_strerror(code);
     if (reply->too_large)
         zkr_fail(ZKR_EFAILED, "%s: the reply is larger than %zu bytes", name, reply->limit);
     else

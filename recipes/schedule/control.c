@@ -1,4 +1,5 @@
 /* What operators do to a job. They hold no grant, so the ledger's version keeps them in order. */
+#include "recipes/deadline.h"
 #include "recipes/schedule/store.h"
 
 static int edit_at(zkr_client *client, const char *path, struct zkr__edit edit, int64_t timeout_ms)
@@ -61,6 +62,7 @@ int zkr_schedule_run_now(zkr_client *client, const char *path, const char *name,
 {
     if (!name)
         return zkr_fail(ZKR_EINVAL, "only a scheduler's job can be asked for, by its name");
+    struct zkr__deadline deadline = zkr__deadline_in(timeout_ms);
     zkr_queue queue;
     int rc = zkr_queue_list(client, path, timeout_ms, &queue);
     if (rc)
@@ -72,5 +74,5 @@ int zkr_schedule_run_now(zkr_client *client, const char *path, const char *name,
                              .context = &somebody_stands,
                              .needs_record = true,
                              .unrepeatable = true};
-    return edit_at(client, path, edit, timeout_ms);
+    return edit_at(client, path, edit, zkr__deadline_left(deadline));
 }

@@ -86,11 +86,18 @@ static int start_requested(struct zkr__ledger *ledger, int64_t now, struct zkr__
     return zkr__ledger_append(ledger, &run);
 }
 
+/* A long run may crash after its deadline, so it can be repeated until its next time comes. */
+static bool worth_retrying(const zkr_run *run, int64_t now, const struct zkr__plan *plan)
+{
+    bool latest = !run->manual && zkr_cron_previous(plan->cron, now) == run->scheduled_ms;
+    return now - (latest ? run->ended_ms : run->scheduled_ms) <= plan->policy.deadline_ms;
+}
+
 static int start_next(struct zkr__ledger *ledger, int64_t now, struct zkr__plan *plan)
 {
     const zkr_run *last = zkr__ledger_last_run(ledger);
     if (!ledger->job.paused && last && last->status == ZKR_RUN_UNKNOWN &&
-        last->attempt <= plan->policy.retries && now - last->ended_ms <= plan->policy.deadline_ms)
+        last->attempt <= plan->policy.retries && worth_retrying(last, now, plan))
         return start(ledger, now, plan,
                      (zkr_run){.scheduled_ms = last->scheduled_ms,
                                .manual = last->manual,
@@ -99,12 +106,12 @@ static int start_next(struct zkr__ledger *ledger, int64_t now, struct zkr__plan 
     return rc || plan->start.number ? rc : start_due(ledger, now, plan);
 }
 
-/* Times that were due before the run began are catch-ups, and keep their turn. */
+/* Catch-ups keep their turn, until a new time comes during a run: then it would never catch up. */
 static int skip_overlaps(struct zkr__ledger *ledger, int64_t now, const struct zkr__plan *plan)
 {
     const zkr_run *last = zkr__ledger_last_run(ledger);
     if (plan->policy.overlap == ZKR_OVERLAP_QUEUE ||
-        (last && zkr_cron_next(plan->cron, ledger->cursor) <= last->started_ms))
+        (last && zkr_cron_previous(plan->cron, now) <= last->started_ms))
         return ZKR_OK;
     return miss(ledger, plan->cron, now, ZKR_MISS_OVERLAP);
 }
@@ -138,8 +145,12 @@ int zkr__plan(struct zkr__ledger *ledger, int64_t now, struct zkr__plan *plan)
     zkr__ledger_rewind(ledger, plan->cron, now);
 
     int rc = ZKR_OK;
+    int64_t number = ledger->number;
     if (ledger->job.paused || ledger->job.retired_ms != ZKR_NO_TIME)
         rc = miss(ledger, plan->cron, now, ZKR_MISS_PAUSED);
+    if (!ledger->job.paused && ledger->number != number)
+        zkr__ledger_note(ledger, "missed its times since %s, because the leader did not have it",
+                         zkr__time_text(ledger->job.retired_ms).text);
     zkr__ledger_set(ledger, &ledger->job.retired_ms, ZKR_NO_TIME);
     if (!rc && plan->busy)
         rc = skip_overlaps(ledger, now, plan);

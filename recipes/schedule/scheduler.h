@@ -36,6 +36,7 @@ struct zkr_task {
 
 /* What this host knows of one job. */
 struct zkr__slot {
+    bool newcomer; /* it may be a removed job under a new name, so it waits for their runs */
     TAILQ_ENTRY(zkr__slot) link;
     zkr_scheduler *scheduler;
     struct zkr__definition *definition;

@@ -76,14 +76,15 @@ static int attend(struct zkr__slot *slot)
 {
     zkr_scheduler *scheduler = slot->scheduler;
     slot->stale = false;
-    int rc = scheduler->fence ? zkr__slot_serve(slot, !is_leaving(scheduler))
+    int rc = scheduler->fence ? zkr__slot_serve(slot, !is_leaving(scheduler) && !slot->newcomer)
                               : zkr__slot_introduce(slot, scheduler->request_ms);
     if (rc)
         slot->stale = true;
     if (zkr__is_outage(rc))
         return rc;
     if (rc || !scheduler->fence) {
-        zkr__slot_report(slot, rc ? zkr_last_error() : NULL);
+        const char *notes = scheduler->store.notes;
+        zkr__slot_report(slot, rc ? zkr_last_error() : *notes ? notes : NULL);
         slot->retry_at = zkr__now() + (rc ? AFTER_FAILURE : STANDBY_CHECK_EVERY);
     }
     return ZKR_OK;
@@ -98,7 +99,7 @@ static bool is_engaged(const struct zkr__slot *slot)
 /* Lets go of what is over, and says whether anything is not. */
 static bool tidy(zkr_scheduler *scheduler)
 {
-    bool engaged = false;
+    bool engaged = false, removed_runs = false;
     for (struct zkr__slot *slot = TAILQ_FIRST(&scheduler->slots), *next; slot; slot = next) {
         next = TAILQ_NEXT(slot, link);
         if (slot->task && slot->task->done && slot->task->run.fence != scheduler->fence) {
@@ -107,10 +108,16 @@ static bool tidy(zkr_scheduler *scheduler)
             slot->stale = true;
         }
         engaged |= is_engaged(slot);
+        removed_runs |= slot->removed && slot->task;
         if (slot->removed && !slot->task && !slot->unsure) {
             zkr__slot_free(slot);
             scheduler->sweep_at = 0;
         }
+    }
+    struct zkr__slot *slot;
+    TAILQ_FOREACH (slot, &scheduler->slots, link) {
+        slot->stale |= slot->newcomer && !removed_runs;
+        slot->newcomer &= removed_runs;
     }
     return engaged;
 }

@@ -20,6 +20,7 @@ static struct zkr__slot *insert(zkr_scheduler *scheduler, struct zkr__slot *befo
     if (!slot)
         return NULL;
     slot->scheduler = scheduler;
+    slot->newcomer = true;
     if (before)
         TAILQ_INSERT_BEFORE(before, slot, link);
     else
@@ -84,9 +85,19 @@ static int introduce(void *context, struct zkr__ledger *ledger, int64_t now)
                             : zkr__ledger_agree(ledger, slot->definition->cron, now);
 }
 
+static int introduce_as_standby(void *context, struct zkr__ledger *ledger, int64_t now)
+{
+    if (ledger->job.retired_ms != ZKR_NO_TIME)
+        zkr__ledger_note(
+            ledger,
+            "the leader does not have this job, so it does not run; give every host the same jobs");
+    return introduce(context, ledger, now);
+}
+
 int zkr__slot_introduce(struct zkr__slot *slot, int64_t timeout_ms)
 {
-    struct zkr__edit edit = {.name = slot->definition->name, .apply = introduce, .context = slot};
+    struct zkr__edit edit = {
+        .name = slot->definition->name, .apply = introduce_as_standby, .context = slot};
     int rc = zkr__store_edit(&slot->scheduler->store, &edit, timeout_ms);
     slot->reschedule &= rc != ZKR_OK;
     return rc;

@@ -1,5 +1,6 @@
 #include "recipes/schedule/store.h"
 #include "lib/core.h"
+#include "recipes/deadline.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
@@ -77,17 +78,6 @@ int zkr__store_load(const struct zkr__store *store, const char *path, int64_t ti
     return rc && rc != ZKR_ENONODE ? rc : decoded;
 }
 
-struct budget {
-    int64_t timeout_ms, began;
-};
-
-static int64_t left_ms(const struct budget *budget)
-{
-    return budget->timeout_ms <= 0
-               ? budget->timeout_ms
-               : zkr__max(budget->timeout_ms - (zkr__now() - budget->began) / ZKR__MS, 1);
-}
-
 /* Only a reading that is younger than the ledger can show that the ledger is from the future. */
 static bool clock_is_fresh(const struct zkr__store *store, const struct zkr__ledger *ledger)
 {
@@ -107,19 +97,19 @@ static int save(struct zkr__store *store, const zkr_guard *guard, const struct z
 }
 
 static int edit_once(struct zkr__store *store, const struct zkr__edit *edit, const char *path,
-                     const struct budget *budget)
+                     struct zkr__deadline deadline)
 {
     struct zkr__ledger ledger;
     int32_t version;
-    int rc = zkr__store_load(store, path, left_ms(budget), &ledger, &version);
+    int rc = zkr__store_load(store, path, zkr__deadline_left(deadline), &ledger, &version);
     if (!rc && edit->needs_record && !ledger.exists)
         rc = zkr__no_record(path);
     if (!rc && !clock_is_fresh(store, &ledger))
-        rc = zkr__store_read_clock(store, left_ms(budget));
+        rc = zkr__store_read_clock(store, zkr__deadline_left(deadline));
     if (!rc)
         rc = edit->apply(edit->context, &ledger, zkr__store_now(store));
     if (!rc && ledger.changed)
-        rc = save(store, edit->guard, &ledger, version, left_ms(budget));
+        rc = save(store, edit->guard, &ledger, version, zkr__deadline_left(deadline));
     memcpy(store->notes, ledger.notes, sizeof store->notes);
     zkr__ledger_free(&ledger);
     return rc;
@@ -128,16 +118,16 @@ static int edit_once(struct zkr__store *store, const struct zkr__edit *edit, con
 int zkr__store_edit(struct zkr__store *store, const struct zkr__edit *edit, int64_t timeout_ms)
 {
     enum { MOST_TRIES = 100 };
-    const struct budget budget = {timeout_ms, zkr__now()};
+    struct zkr__deadline deadline = zkr__deadline_in(timeout_ms);
     char path[ZKR__PATH_SIZE];
     store->notes[0] = '\0';
     int rc = zkr__store_path(store, edit->name, path);
     if (rc)
         return rc;
     for (int tries = 1;; tries++) {
-        rc = edit_once(store, edit, path, &budget);
+        rc = edit_once(store, edit, path, deadline);
         bool again = rc == ZKR_ECONFLICT || (rc == ZKR_EUNKNOWN && !edit->unrepeatable);
-        if (!again || tries == MOST_TRIES || left_ms(&budget) == 1)
+        if (!again || tries == MOST_TRIES || zkr__deadline_passed(deadline))
             return rc;
     }
 }

@@ -7,7 +7,7 @@
 
 struct stranger {
     int64_t fence;
-    bool crowded, expired;
+    bool crowded, expired, newly_retired;
 };
 
 static int retire(void *context, struct zkr__ledger *ledger, int64_t now)
@@ -15,7 +15,8 @@ static int retire(void *context, struct zkr__ledger *ledger, int64_t now)
     struct stranger *stranger = context;
     int64_t since = ledger->job.retired_ms;
     stranger->expired = since != ZKR_NO_TIME && (stranger->crowded || now - since > RETIRED_FOR_MS);
-    if (since == ZKR_NO_TIME)
+    stranger->newly_retired = since == ZKR_NO_TIME;
+    if (stranger->newly_retired)
         zkr__ledger_set(ledger, &ledger->job.retired_ms, now);
     zkr__ledger_settle(ledger, stranger->fence, now);
     return ZKR_OK;
@@ -23,7 +24,8 @@ static int retire(void *context, struct zkr__ledger *ledger, int64_t now)
 
 static int visit(zkr_scheduler *scheduler, const char *name, size_t *total)
 {
-    struct stranger stranger = {scheduler->fence, *total > (size_t)2 * ZKR_JOBS_MAX, false};
+    struct stranger stranger = {.fence = scheduler->fence,
+                                .crowded = *total > (size_t)2 * ZKR_JOBS_MAX};
     struct zkr__edit edit = {.name = name,
                              .guard = &scheduler->guard,
                              .apply = retire,
@@ -31,6 +33,10 @@ static int visit(zkr_scheduler *scheduler, const char *name, size_t *total)
                              .needs_record = true};
     char path[ZKR__PATH_SIZE];
     int rc = zkr__store_edit(&scheduler->store, &edit, scheduler->request_ms);
+    if (!rc && stranger.newly_retired)
+        zkr__scheduler_report(scheduler, ZKR_LOG_WARNING,
+                              "%s: this leader does not have the job, so no host runs it any more",
+                              name);
     if (!rc && stranger.expired && !(rc = zkr__store_path(&scheduler->store, name, path))) {
         rc = zkr_delete(scheduler->store.client, &scheduler->guard, path, ZKR_ANY_VERSION,
                         scheduler->request_ms);

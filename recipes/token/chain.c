@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SEEDS_KEPT 32
 #define SEED_ADVICE "get a new refresh token, and give it to 'zkr-token seed'"
 
 static const char *const state_names[] = {
@@ -19,7 +20,7 @@ struct link {
     zkr_token_chain state;
     zkr_data stored;
     cJSON *record;
-    const char *text, *seed; /* the seed's HMAC goes down the chain */
+    const char *text, *seed; /* the HMACs of the latest seeds go down the chain */
 };
 
 static void link_free(struct link *link)
@@ -77,7 +78,7 @@ static int try_replace(zkr_token *token, const struct link *link, const char *ma
     return rc;
 }
 
-/* Outlasts any outage, since ours is the only copy. Signals wait for the first try alone. */
+/* Outlasts any outage, since ours is the only copy. Signals wait unless there is one. */
 static int settle(zkr_token *token, const struct link *link, const char *mark,
                   zkr_token_chain state, const char *text, const sigset_t *signals)
 {
@@ -86,7 +87,7 @@ static int settle(zkr_token *token, const struct link *link, const char *mark,
     for (bool again = !rc; again;) {
         rc = try_replace(token, link, mark, record);
         again = zkr__read_again(rc) || rc == ZKR_EUNREACHABLE || rc == ZKR_ENONODE;
-        if (again)
+        if (rc == ZKR_EUNREACHABLE)
             pthread_sigmask(SIG_SETMASK, signals, NULL);
     }
     free(record);
@@ -181,11 +182,13 @@ static int seed_once(zkr_token *token, const char *text, const char *mac,
     struct link link;
     char *record = NULL;
     int rc = link_read(token, zkr__deadline_left(deadline), &link);
-    bool known = link.state && (strcmp(link.seed, mac) == 0 || strcmp(link.text, text) == 0);
+    bool known = link.state && (strstr(link.seed, mac) || strcmp(link.text, text) == 0);
     if (!rc && known && link.state != ZKR_CHAIN_READY && !token->options.reusable)
         rc = zkr_fail(ZKR_ESTATE, "%s: that refresh token has been sent already; %s", token->path,
                       SEED_ADVICE);
-    if (!rc && !known && !(rc = link_print(token, ZKR_CHAIN_READY, text, mac, &record)))
+    char seeds[SEEDS_KEPT * ZKR__MAC_SIZE];
+    snprintf(seeds, sizeof seeds, "%s %s", mac, link.state ? link.seed : "");
+    if (!rc && !known && !(rc = link_print(token, ZKR_CHAIN_READY, text, seeds, &record)))
         rc = zkr_set(token->client, NULL, token->chain_path, record, strlen(record),
                      link.stored.bytes ? link.stored.stat.version : ZKR_ABSENT,
                      zkr__deadline_left(deadline));

@@ -156,7 +156,10 @@ int zkr_token_new(zkr_client *client, const char *path, const zkr_key *key,
     zkr_token *token = malloc(sizeof *token);
     if (!token)
         return zkr__out_of_memory();
-    *token = (zkr_token){.client = client, .options = *options, .key = *key};
+    *token = (zkr_token){.client = client,
+                         .options = *options,
+                         .key = *key,
+                         .lifetime_given = options->lifetime_ms > 0};
     pthread_mutex_init(&token->mutex, NULL);
     pthread_cond_init(&token->woken, NULL);
     apply_defaults(&token->options);

@@ -2,7 +2,7 @@
 #ifndef ZKR_RECIPES_TOKEN_PRIVATE_H
 #define ZKR_RECIPES_TOKEN_PRIVATE_H
 
-#include "recipes/cache/deadline.h"
+#include "recipes/deadline.h"
 #include "recipes/token/jwt.h"
 #include "recipes/token/state.h"
 
@@ -19,6 +19,7 @@ struct zkr__unsealed {
 };
 
 struct zkr_token {
+    bool lifetime_given;
     /* Fixed. The options' strings are our own. */
     zkr_client *client;
     zkr_token_options options;

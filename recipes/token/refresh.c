@@ -146,6 +146,9 @@ static int take_token(struct refresh *refresh, zkr_cache_load *load)
 {
     const zkr_token *token = refresh->attempt.token;
     const zkr_token_issue *issue = &refresh->attempt.outcome.issue;
+    if (refresh->attempt.outcome.no_time_left && !token->lifetime_given)
+        return zkr_fail(ZKR_EFAILED, "the issuer's expires_in is 0; if it means that the token "
+                                     "never expires, set a lifetime");
     int64_t lifetime_ms = smaller(
         issue->lifetime_ms ? issue->lifetime_ms : token->options.lifetime_ms, ZKR__LIFETIME_MAX_MS);
     int64_t end_ms = load->now_ms + lifetime_ms, ahead_ms = token->options.refresh_ahead_ms;

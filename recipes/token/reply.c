@@ -19,9 +19,10 @@ static bool copy_text(const char *text, char out[ZKR_TOKEN_MAX + 1])
     return zkr__token_text_valid(text) && memcpy(out, text, strlen(text) + 1);
 }
 
-/* The lifetime may be a number or a string of one. Absent, null and 0 leave it open. */
-static int take_token(const cJSON *reply, const char *key, zkr_token_issue *issue)
+/* The lifetime may be a number or a string of one. Absent and null leave it open. */
+static int take_token(const cJSON *reply, const char *key, struct zkr__outcome *outcome)
 {
+    zkr_token_issue *issue = &outcome->issue;
     const cJSON *lifetime = cJSON_GetObjectItemCaseSensitive(reply, "expires_in");
     char *end = "";
     double seconds = cJSON_IsString(lifetime)              ? strtod(lifetime->valuestring, &end)
@@ -36,6 +37,7 @@ static int take_token(const cJSON *reply, const char *key, zkr_token_issue *issu
                         key, ZKR_TOKEN_MAX);
     issue->lifetime_ms = seconds * 1000 < (double)ZKR__LIFETIME_MAX_MS ? (int64_t)(seconds * 1000)
                                                                        : ZKR__LIFETIME_MAX_MS;
+    outcome->no_time_left = lifetime && !cJSON_IsNull(lifetime) && issue->lifetime_ms == 0;
     return ZKR_OK;
 }
 
@@ -84,13 +86,14 @@ int zkr__reply_oauth2(long status, const char *body, struct zkr__outcome *outcom
     cJSON *reply = cJSON_Parse(body);
     const cJSON *successor = cJSON_GetObjectItemCaseSensitive(reply, "refresh_token");
     bool rotated = is_given(successor);
-    copy_text(cJSON_GetStringValue(successor), outcome->successor);
     int rc;
     if (status / 100 != 2 || (is_given(cJSON_GetObjectItemCaseSensitive(reply, "error")) &&
                               !zkr__record_string(reply, "access_token"))) {
         rc = judge_oauth2_error(status, reply, outcome);
     } else {
-        rc = take_token(reply, "access_token", &outcome->issue);
+        /* Not from an error, which may echo or mask the token that was sent. */
+        copy_text(cJSON_GetStringValue(successor), outcome->successor);
+        rc = take_token(reply, "access_token", outcome);
         outcome->unspent = zkr__record_string(reply, "access_token") != NULL;
     }
     outcome->unspent &= !rotated;
@@ -143,10 +146,9 @@ int zkr__reply_wechat(long status, const char *body, bool ticket, struct zkr__ou
     cJSON *reply = cJSON_Parse(body);
     int64_t code = 0;
     zkr__record_integer(reply, "errcode", &code);
-    int rc = code ? judge_wechat_error(code, ticket, outcome)
-             : status != 200
-                 ? judge_status(status, outcome)
-                 : take_token(reply, ticket ? "ticket" : "access_token", &outcome->issue);
+    int rc = code            ? judge_wechat_error(code, ticket, outcome)
+             : status != 200 ? judge_status(status, outcome)
+                             : take_token(reply, ticket ? "ticket" : "access_token", outcome);
     cJSON_Delete(reply);
     return rc;
 }

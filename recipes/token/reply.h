@@ -11,6 +11,7 @@
 
 /* One try at a new token. A failure with ZKR_ECONFIG lies in the settings, and will last. */
 struct zkr__outcome {
+    bool no_time_left; /* expires_in was 0, by which some issuers mean "never expires" */
     zkr_token_issue issue;
     char successor[ZKR_TOKEN_MAX + 1]; /* a new refresh token, or empty */
     bool attempted;                    /* so a failure counts towards the back-off */

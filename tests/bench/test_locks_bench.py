@@ -104,7 +104,7 @@ def test_one_command(server, procs):
     holder = procs.start(*commands["zkr"], "/held", "-c", "echo; cat")
     holder.line()
     ours, theirs = median(times["zkr"]), median(times["kazoo"])
-    print("\nlock PATH true: zkr %.1f ms, kazoo %.1f ms, %.1fx; resident %d KiB, its guard %d KiB" % (
+    print("\nlock PATH true: zkr %.1f ms, kazoo %.1f ms, %.1fx; resident %d KiB, guard %d KiB" % (
         ours, theirs, theirs / ours, resident_kib(holder.pid), resident_kib(guard_of(holder))))
     assert holder.finish() == 0
 
@@ -150,7 +150,8 @@ def test_many_locks_and_idle_traffic(server, procs, new_relay, new_actor):
     relays = {name: new_relay(server) for name in ("idle", "1 lock", "10000 locks", "Curator")}
     new_actor(relays["idle"].hosts).ok("connect")
     new_actor(relays["1 lock"].hosts).ok("acquire", "/one", -1)
-    procs.start(build.program("tests/faults/hoard"), relays["10000 locks"].hosts, 10000, "/h").line()
+    procs.start(build.program("tests/faults/hoard"), relays["10000 locks"].hosts, 10000,
+                "/h").line(300)
     assert Curator(procs, relays["Curator"].hosts).yes("acquire", "/java", 30000)
     stays(server.mode, 15)
     for relay in relays.values():

@@ -72,6 +72,9 @@ int main(int argc, char **argv)
     if (argc < 4)
         return 2;
     long count = strtol(argv[3], NULL, 10);
+    long quarter = count / 4;
+    if (quarter < 1)
+        return 2;
     must(zkr_client_open(argv[1], NULL, &clients[0]));
     must(zkr_client_open(argv[1], NULL, &clients[1]));
     for (long i = 0; i < count && strcmp(argv[2], "names") == 0; i++) {
@@ -80,7 +83,7 @@ int main(int argc, char **argv)
     }
     for (long i = 1; i <= count && argc > 4; i++) {
         attempt(argv[4], i);
-        if (i % (count / 4))
+        if (i % quarter)
             continue;
         settle();
         printf("granted=%ld timed_out=%ld cancelled=%ld\n", outcomes[ZKR_OK], outcomes[ZKR_EBUSY],

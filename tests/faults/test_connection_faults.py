@@ -58,7 +58,7 @@ def test_a_hanging_name_keeps_the_deadline_and_hides_no_other_host(zk, new_actor
     new_actor("zk.test," + zk.hosts, env=env).ok("acquire", path, 10000)
 
 
-def test_a_name_that_moves_is_followed_on_the_same_session(zk, new_relay, new_actor, tmp_path, path):
+def test_a_name_that_moves_keeps_the_session(zk, new_relay, new_actor, tmp_path, path):
     old = new_relay(zk, host="127.0.0.5")
     new_relay(zk, host="127.0.0.6", port=old.address[1])
     dns = tmp_path / "dns"

@@ -220,3 +220,34 @@ def test_a_reusable_refresh_token_is_sent_again(fleet):
     fleet.fails(1, "get", "api")
     fleet.ok("refresh", "api")
     assert issuer.valid(fleet.get())
+
+
+def test_a_refresh_token_in_an_error_is_no_successor(fleet):
+    issuer = fleet.rotating()
+    issuer.script = [Reply(502, {"error": "upstream", "refresh_token": issuer.current})]
+    assert "outcome unknown" in fleet.run("get", "api").stderr
+    assert fleet.run("refresh", "api").returncode != 0 and issuer.calls == 1
+
+
+def test_an_earlier_seed_does_not_replace_a_live_chain(fleet):
+    issuer = fleet.rotating()
+    first = issuer.current
+    fleet.get()
+    fleet.ok("seed", "api", input=issuer.login())
+    fleet.ok("seed", "api", input=first)
+    fleet.ok("refresh", "api")
+    assert not issuer.revoked
+
+
+def test_a_token_with_no_time_left_is_not_put_in_service(fleet):
+    fleet.oauth2().script = [Reply(200, {"access_token": "dying", "expires_in": 0})]
+    assert "expires_in is 0" in fleet.fails(1, "get", "api")
+
+
+def test_a_proxys_password_is_not_quoted(fleet):
+    fleet.oauth2()
+    # libcurl refuses the proxy's scheme before it looks anything up.
+    behind_proxy = fleet.variant("proxy", url="https://issuer.invalid/token")
+    message = fleet.fails(1, "get", "api", behind_proxy,
+                          env={"https_proxy": "tcp://bob:hunter2@127.0.0.1:1"})
+    assert "hunter2" not in message

@@ -11,6 +11,7 @@
 struct source {
     atomic_int calls, keys;
     atomic_bool paused, failing;
+    double slow_until;
 };
 
 static int load(void *context, zkr_cache_load *const *loads, size_t count)
@@ -26,6 +27,7 @@ static int load(void *context, zkr_cache_load *const *loads, size_t count)
         CHECK(zkr_mutex_held(loads[i]->lock) && loads[i]->fence > 0);
         snprintf(text, sizeof text, "%.*s:%d", (int)loads[i]->key.size,
                  (const char *)loads[i]->key.bytes, call);
+        UNTIL(strncmp(text, "slow", 4) != 0 || now_seconds() > source->slow_until);
         loads[i]->store = strncmp(text, "private", 7) != 0;
         if (strncmp(text, "huge", 4) == 0)
             zkr_cache_load_set(loads[i], text, ZKR_CACHE_VALUE_MAX + 1);
@@ -385,4 +387,19 @@ TEST(a_record_of_an_unknown_format_is_never_overwritten)
     zkr_client_close(node.client);
     EXPECT(zkr_cache_get(node.cache, KEY("k"), PATIENCE_MS, &value), ZKR_ECLOSED);
     zkr_cache_free(node.cache);
+}
+
+TEST(a_batch_gives_no_value_that_expired_while_another_was_loading)
+{
+    struct source source = {0};
+    struct node node = plain_node(&source);
+    zkr_cache_value values[2];
+    OK(zkr_cache_put(node.cache, KEY("brief"), KEY("old"), 1500, PATIENCE_MS));
+    source.slow_until = now_seconds() + 1.7;
+    OK(zkr_cache_get_many(node.cache, (zkr_cache_key[]){{KEY("brief")}, {KEY("slow")}}, 2,
+                          PATIENCE_MS, values));
+    CU_ASSERT_EQUAL(strncmp(values[0].bytes, "brief:", 6), 0);
+    zkr_cache_value_free(&values[0]);
+    zkr_cache_value_free(&values[1]);
+    node_free(node);
 }

@@ -74,7 +74,8 @@ def test_status_keeps_znode_text_from_the_terminal(zk, zkr, path):
                     ephemeral=True, sequence=True, makepath=True)
     assert zkr.output("zkr", "status", path).endswith(
         "\\x1b[2J\\x0a\\xc2\\x9b\\xe2\\x80\\xaeé\\xff\n")
-    assert "\\xff" in json.loads(zkr.output("zkr", "status", "--json", path))[0]["contenders"][0]["id"]
+    election, = json.loads(zkr.output("zkr", "status", "--json", path))
+    assert "\\xff" in election["contenders"][0]["id"]
 
 
 def test_status_watch_prints_each_change(zk, zkr, new_actor, path):

@@ -36,14 +36,15 @@ def test_a_session_gives_the_output_shown(zk, zkr, path, session):
 @pytest.mark.parametrize("code", blocks("c"))
 def test_code_compiles(code):
     source = code if "main(" in code else "%svoid fragment(void) {\n%s}\n" % (CONTEXT, code)
-    subprocess.run(["cc", "-std=c11", "-Wall", "-Wno-unused", "-Werror", "-fsyntax-only", "-xc", "-",
-                    "-I", build.SOURCE / "include"], input=source, text=True, check=True)
+    subprocess.run(["cc", "-std=c11", "-Wall", "-Wno-unused", "-Werror", "-fsyntax-only", "-xc",
+                    "-", "-I", build.SOURCE / "include"], input=source, text=True, check=True)
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
+            target = (page.parent / (file or page.name)).read_text()
+            headings = re.findall(r"^#+ (.*)", target, re.M)
             anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
             assert not anchor or anchor in anchors, (page.name, file, anchor)
 

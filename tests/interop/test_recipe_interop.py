@@ -75,7 +75,7 @@ def test_double_barrier(zk, curator, ours, path, enters_first, leaves_first):
         reply = ours.result()
         assert (reply.code, curator.result()) == ("OK", "true") and reply.ended > second_began
     both("enter", enters_first, lambda: len(zk.children(path)) == 1)
-    both("leave", leaves_first, lambda: any(len(p) > len(path) + 30 for p in zk.watched(path + "/")))
+    both("leave", leaves_first, lambda: any("-" in p[len(path):] for p in zk.watched(path + "/")))
     zk.await_children(path, 0)
 
 

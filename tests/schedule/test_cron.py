@@ -214,3 +214,17 @@ def test_the_example(fleet):
     tick = int(host.line().split()[-1])
     stop(host)
     assert (tick, "ok") in [(instant(run["scheduled"]), run["status"]) for run in fleet.runs()]
+
+
+def test_an_edited_entry_waits_for_the_run_of_its_old_form(fleet):
+    waiting = "@every 1s %s; until [ -e go ]; do sleep 0.05; done" % NOTE
+    fleet.write(waiting)
+    scheduler = fleet.scheduler()
+    fleet.await_starts(1)
+    fleet.write(waiting + "; true")
+    reload(scheduler)
+    stays(lambda: len(fleet.started()) == 1, 2.2)
+    (fleet.procs.folder / "go").touch()
+    until(lambda: len(fleet.started()) > 1, "the edited entry")
+    until(lambda: "no host runs it any more" in scheduler.errors(), "word of the old one")
+    stop(scheduler)

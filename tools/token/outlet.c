@@ -163,11 +163,16 @@ int64_t outlet_step(struct outlet *outlet)
     int64_t now = cli_now_ms(), next = now + RETRY_MAX_MS;
     pthread_mutex_lock(&outlet->mutex);
     char *text = outlet->latest && now < outlet->until_ms ? strdup(outlet->latest) : NULL;
-    if (text && outlet->until_ms < next)
-        next = outlet->until_ms;
+    int64_t until_ms = outlet->until_ms;
     pthread_mutex_unlock(&outlet->mutex);
-    if (publish(outlet, text) && outlet->hook_due && !outlet->hook_process &&
-        now >= outlet->retry_at_ms)
+    bool up_to_date = publish(outlet, text);
+    if (up_to_date)
+        outlet->published_until_ms = until_ms;
+    else if (now >= outlet->published_until_ms)
+        publish(outlet, NULL); /* the new one cannot be written, and the old one is over */
+    if (outlet->published && outlet->published_until_ms < next)
+        next = outlet->published_until_ms;
+    if (up_to_date && outlet->hook_due && !outlet->hook_process && now >= outlet->retry_at_ms)
         start_hook(outlet);
     int64_t due =
         outlet->hook_process ? outlet->hook_began_ms + HOOK_LIMIT_MS : outlet->retry_at_ms;

@@ -21,7 +21,7 @@ struct outlet {
     char *published; /* NULL while there is no file of ours */
     bool hook_due;
     pid_t hook_process;
-    int64_t hook_began_ms, retry_at_ms, retry_ms;
+    int64_t hook_began_ms, retry_at_ms, retry_ms, published_until_ms;
 };
 
 /* Listens to the token, which must be freed before outlet_close(). Close it whatever the result. */

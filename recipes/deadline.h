@@ -1,6 +1,6 @@
 /* One timeout_ms, spread over several calls that each take their own. */
-#ifndef ZKR_RECIPES_CACHE_DEADLINE_H
-#define ZKR_RECIPES_CACHE_DEADLINE_H
+#ifndef ZKR_RECIPES_DEADLINE_H
+#define ZKR_RECIPES_DEADLINE_H
 
 #include <time.h>
 #include <zkr/base.h>
