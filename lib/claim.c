@@ -291,8 +291,11 @@ static struct zkr__claim *give_up(struct zkr__claim **handle)
     *handle = NULL;
     claim->dropped = true;
     claim->waiter = NULL;
+    bool held = zkr__claim_time_left(claim) > 0;
+    if (held)
+        zkr__turn_released(claim);
     if (claim->standing != ZKR__OVER)
-        end(claim, ZKR_ECANCELED, zkr__claim_time_left(claim) > 0 && claim->own_watcher.attached);
+        end(claim, ZKR_ECANCELED, held && claim->own_watcher.attached);
     return claim;
 }
 

@@ -9,6 +9,13 @@
 
 struct zkr__claim;
 
+/* A mutex's latest grant, by which its next claim may know that it is first. Begins zeroed. */
+struct zkr__streak {
+    int64_t fence, released_at;
+    int32_t number;
+    bool unbroken; /* its number followed that of the grant before */
+};
+
 struct zkr__claim_spec {
     zkr_kind kind;
     const char *path; /* the parent, with the chroot */
@@ -17,9 +24,10 @@ struct zkr__claim_spec {
     const char *name; /* a member's; it is granted once its node exists */
     size_t permits;   /* a permit is granted while there are at most so many nodes */
     const struct zkr__claim
-        *writer; /* makes this reader a downgrade, in that held writer's place */
-    bool once;   /* a try: do not set up for waiting */
-    bool hot;    /* the lock changes hands fast, so look ahead */
+        *writer;                /* makes this reader a downgrade, in that held writer's place */
+    bool once;                  /* a try: do not set up for waiting */
+    bool hot;                   /* the lock changes hands fast, so look ahead */
+    struct zkr__streak *streak; /* NULL, or lives until the claim is dropped */
     /* Hears of every event until the claim is dropped. It may drop or start claims. */
     void (*on_event)(void *owner, struct zkr__claim *claim, zkr_event event);
     void *owner;

@@ -96,6 +96,8 @@ void zkr__turn_init(struct zkr__claim *claim);
 void zkr__turn_creating(struct zkr__claim *claim);
 void zkr__turn_created(struct zkr__claim *claim);
 void zkr__turn_advance(struct zkr__claim *claim);
+/* The claim is being released while it holds. */
+void zkr__turn_released(struct zkr__claim *claim);
 /* Forgets the place, so that it is listed again. */
 void zkr__turn_reset(struct zkr__claim *claim);
 /* The claim is leaving the queue. With hand_over it held the lock, and watched its node, up to now.

@@ -3,11 +3,15 @@
  * when it changes. Between plain mutex nodes there are two short cuts, which save that listing:
  *  - our number follows that of another claim of this session, which has just released the lock;
  *  - the node ahead was known to be the head, and has gone.
- * Both need a confirmed watch on our own node, and any disconnect cancels them.
+ * Both need a confirmed watch on our own node, and any disconnect cancels them. A third saves the
+ * first listing, when a new node's number follows that of the grant that we have just released.
  */
 #include "lib/claim_private.h"
 
 #include <string.h>
+
+/* Later than this, someone else has probably had a turn, and the listing should go at once. */
+#define STREAK_LASTS (10 * ZKR__MS)
 
 static bool is_mutex(const struct zkr__claim *claim)
 {
@@ -177,17 +181,44 @@ static struct zkr__claim *local_candidate(struct zkr__claim *claim)
     return fits ? previous : NULL;
 }
 
+static bool follows(const struct zkr__claim *claim, const struct zkr__streak *streak)
+{
+    /* To be removed, made again and count up to the same number, the parent needs more writes. */
+    return streak->fence && claim->ticket.number - 1 == streak->number &&
+           claim->fence > streak->fence && claim->fence - streak->fence <= streak->number;
+}
+
+void zkr__turn_released(struct zkr__claim *claim)
+{
+    struct zkr__streak *streak = claim->spec.streak;
+    if (streak && is_mutex(claim))
+        *streak = (struct zkr__streak){claim->fence, zkr__now(), claim->ticket.number,
+                                       !claim->blocked && follows(claim, streak)};
+}
+
+static bool is_on_streak(const struct zkr__claim *claim)
+{
+    const struct zkr__streak *streak = claim->spec.streak;
+    return streak && streak->unbroken && is_mutex(claim) &&
+           zkr__now() - streak->released_at < STREAK_LASTS;
+}
+
 void zkr__turn_creating(struct zkr__claim *claim)
 {
-    if (claim->spec.kind != ZKR_KIND_MEMBER && !local_candidate(claim))
+    if (claim->spec.kind != ZKR_KIND_MEMBER && !local_candidate(claim) && !is_on_streak(claim))
         list(claim);
 }
 
 void zkr__turn_created(struct zkr__claim *claim)
 {
-    if (claim->listing || !zkr__node_usable(claim) || !claim->client->session.connected)
+    if (!zkr__node_usable(claim) || !claim->client->session.connected)
         return;
-    struct zkr__claim *previous = local_candidate(claim);
+    bool alone = !TAILQ_PREV(claim, zkr__claim_list, in_line);
+    if (alone && claim->spec.streak && is_mutex(claim) && follows(claim, claim->spec.streak)) {
+        zkr__request_forget(&claim->listing);
+        claim->turn = ZKR__TURN_OURS;
+    }
+    struct zkr__claim *previous = claim->listing ? NULL : local_candidate(claim);
     if (!previous || !zkr__node_usable(previous) ||
         previous->ticket.number + 1 != claim->ticket.number)
         return;

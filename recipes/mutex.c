@@ -31,6 +31,7 @@ struct zkr_mutex {
     zkr_mutex *other_side; /* of a read-write lock */
     LIST_HEAD(, hold) holds;
     int64_t hot_until;
+    struct zkr__streak streak;
 };
 
 /* Unlike a pthread_t, never reused by a later thread. */
@@ -90,6 +91,7 @@ static int hold_start(zkr_mutex *mutex, uint64_t thread, bool once, struct hold 
                                    .writer = other ? other->claim : NULL,
                                    .once = once,
                                    .hot = zkr__now() < mutex->hot_until,
+                                   .streak = &mutex->streak,
                                    .on_event = on_event,
                                    .owner = hold};
     if ((rc = zkr__claim_as_owner(&mutex->object, spec, &hold->claim))) {

@@ -289,3 +289,25 @@ TEST(refuses_locks_before_their_paths_fill_a_packet)
         zkr_mutex_free(mutexes[--count]);
     zkr_client_close(client);
 }
+
+TEST(a_number_that_follows_ours_under_a_new_parent_is_not_first)
+{
+    struct fixture f = open_fixture();
+    zkr_mutex *waiters[8];
+    atomic_int result = -1;
+    for (int i = 0; i < 8; i++) {
+        OK(zkr_mutex_acquire(f.mutex, 0, NULL));
+        OK(zkr_mutex_release(f.mutex));
+    }
+    OK(zkr_delete(f.client, NULL, f.path, ZKR_ANY_VERSION, PATIENCE_MS));
+    OK(zkr_mutex_acquire(f.other, 0, NULL));
+    for (int i = 0; i < 7; i++) {
+        OK(zkr_mutex_new(f.other_client, f.path, &waiters[i]));
+        OK(zkr_mutex_acquire_async(waiters[i], ZKR_FOREVER, note_result, &result));
+    }
+    UNTIL(count_children(f.client, f.path) == 8);
+    EXPECT(zkr_mutex_acquire(f.mutex, 0, NULL), ZKR_EBUSY);
+    for (int i = 0; i < 7; i++)
+        zkr_mutex_free(waiters[i]);
+    close_fixture(&f);
+}

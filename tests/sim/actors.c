@@ -11,7 +11,9 @@ static struct actor {
     int client;
     struct zkr__claim *claim, *downgrade;
     uint64_t turn; /* cancels the steps that were planned for an earlier one */
-    bool patient;  /* waits until it is granted */
+    struct zkr__streak streak;
+    int hurry;    /* so many more steps come at once */
+    bool patient; /* waits until it is granted */
 } actors[ACTORS_MAX];
 
 static int actor_count;
@@ -24,6 +26,8 @@ static void step(struct message *message);
 
 static void plan(struct actor *actor, int64_t after)
 {
+    if (actor->hurry > 0 && actor->hurry--)
+        after = zkr__min(after, 5 * ZKR__MS);
     schedule(&(struct message){.client = actor->client,
                                .on_host = true,
                                .follower = (int)(actor - actors),
@@ -87,6 +91,7 @@ static void start(struct actor *actor, zkr_kind kind, const struct zkr__claim *w
                                    .permits = PERMITS,
                                    .writer = writer,
                                    .hot = choose(3) != 0,
+                                   .streak = &actor->streak,
                                    .on_event = on_event,
                                    .owner = actor};
     if (zkr__claim_start(world.hosts[actor->client].client, &spec, out))
@@ -102,7 +107,9 @@ static void ask(struct actor *actor)
     start(actor, workload == READ_WRITE ? mixed[choose(ZKR__COUNT(mixed))] : plain[workload], NULL,
           &actor->claim);
     /* Without the semaphore's inner mutex, permits can wait on each other for ever. */
-    actor->patient = workload != SEMAPHORE && choose(3) != 0;
+    if (asking && !actor->hurry && choose(12) == 0)
+        actor->hurry = 30;
+    actor->patient = workload != SEMAPHORE && (actor->hurry || choose(3) != 0);
     if (!actor->patient)
         plan(actor, some_time());
 }
