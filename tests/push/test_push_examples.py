@@ -32,3 +32,18 @@ def test_the_first_steps_of_the_manual(fleet):
         "ZKR_CONFIG": None, "ZKR_HOSTS": fleet.zk.hosts + fleet.path})
     assert "sale finished: 2 sent" in output
     assert sorted(entry["payload"]["title"] for entry in fleet.mock.log) == ["Hi Ana", "Hi Bo"]
+
+
+def test_the_manuals_job_and_providers_are_accepted(fleet):
+    job, config = (
+        json.loads(re.search(r"```json\n(.*?)```", (build.SOURCE / page).read_text(), re.S)[1])
+        for page in ("docs/push-jobs.md", "docs/push-providers.md"))
+    for provider in config["providers"].values():
+        provider["url"] = fleet.mock.https
+    fleet.config["providers"] = config["providers"]
+    fleet.save()
+    fleet.audience(2, region=str, region_group=lambda n: "North", product=lambda n: "forecast",
+                   version=lambda n: "2.%d" % (n + 8), plan=lambda n: "pro")
+    job.update(audience="devices.csv", payload_url=fleet.mock.http + "/payload?region=")
+    assert fleet.output("submit", "--dry-run", fleet.job(**job)).startswith(
+        'to u2: {"region":"2"}\n2 rows: 0 bad, 1 filtered')
