@@ -18,8 +18,8 @@ pytestmark = pytest.mark.bench
 
 HERE = Path(__file__).parent
 KAZOO = ["/usr/bin/python3", HERE / "kazoo_cycles.py"]
-ROUNDS = int(os.environ.get("ZKR_BENCH_ROUNDS", 5))
-SECONDS = float(os.environ.get("ZKR_BENCH_SECONDS", 2))
+ROUNDS = int(os.environ.get("ZKR_BENCH_ROUNDS", 3))
+SECONDS = float(os.environ.get("ZKR_BENCH_SECONDS", 1.5))
 PRODUCTION = {"tickTime": 2000, "initLimit": 10, "syncLimit": 5, "forceSync": "yes",
               "preAllocSize": 65536, "java": ["-Xmx1g"]}
 WORKLOADS = [(1, 1), (8, 8), (64, 64), (500, 500), (1, 32)]
@@ -40,7 +40,7 @@ class Contest:
             "zkr": [build.program("tests/bench/cycles")],
             "Curator": java_command(HERE / "Cycles.java"), "kazoo": KAZOO,
             "floor": [build.program("tests/bench/floor")]}.items()}
-        for name, *load in ("zkr", 1, 32, 8), ("zkr", 8, 8, 4), ("Curator", 8, 8, 15), \
+        for name, *load in ("zkr", 1, 32, 25), ("zkr", 8, 8, 5), ("Curator", 8, 8, 20), \
                            ("Curator", 1, 1, 8):
             self.run(name, *load)  # warms both JVMs up
 
@@ -129,13 +129,13 @@ def test_failover(server, procs, new_actor):
     for name, make in makers.items():
         a, b = make(), make()
         polite = []
-        for _ in range(200):
+        for _ in range(100):
             polite.append(failover(a, b, lambda path: a.begin("resign", path)))
             a.result()
         killed = [failover(victim, b, lambda _: victim.process.kill())
                   for victim in (make() for _ in range(ROUNDS))]
         print("\nfailover, %s: %.2f ms after a resignation, %.0f ms after a kill (4 s session)" % (
-            name, median(polite[100:]), median(killed)))
+            name, median(polite[50:]), median(killed)))
 
 
 def test_many_locks_and_idle_traffic(server, procs, new_relay, new_actor):

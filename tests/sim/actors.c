@@ -107,7 +107,7 @@ static void ask(struct actor *actor)
     start(actor, workload == READ_WRITE ? mixed[choose(ZKR__COUNT(mixed))] : plain[workload], NULL,
           &actor->claim);
     /* Without the semaphore's inner mutex, permits can wait on each other for ever. */
-    if (asking && !actor->hurry && choose(12) == 0)
+    if (asking && workload == MUTEXES && !actor->hurry && choose(12) == 0)
         actor->hurry = 30;
     actor->patient = workload != SEMAPHORE && (actor->hurry || choose(3) != 0);
     if (!actor->patient)
