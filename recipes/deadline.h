@@ -2,8 +2,7 @@
 #ifndef ZKR_RECIPES_DEADLINE_H
 #define ZKR_RECIPES_DEADLINE_H
 
-#include <time.h>
-#include <zkr/base.h>
+#include "lib/util.h"
 
 struct zkr__deadline {
     int64_t timeout_ms, began_ms;
@@ -11,9 +10,7 @@ struct zkr__deadline {
 
 static inline int64_t zkr__boot_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+    return zkr__now() / ZKR__MS;
 }
 
 static inline struct zkr__deadline zkr__deadline_in(int64_t timeout_ms)

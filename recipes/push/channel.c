@@ -11,6 +11,7 @@
  */
 #define RESETS_PER_LINK 900
 #define FIRST_CURL_WITHOUT_RESETS 0x081700 /* of those that were tried */
+#define STALL_MS 2000
 #define BUFFER_SIZE 16384L
 #define CONNECT_TIMEOUT_S 10L
 
@@ -119,6 +120,10 @@ int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *trans
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)transfer->request.body.size);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->request.body.bytes);
     }
+    transfer->timeout_ms = channel->options->request_timeout_ms;
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)transfer->timeout_ms);
+    if (!channel->busy_count)
+        channel->last_run_ms = zkr__now() / ZKR__MS;
     transfer->link = current_link(channel);
     if (!transfer->link || curl_multi_add_handle(transfer->link->multi, easy))
         return zkr__no_memory();
@@ -156,8 +161,21 @@ static void perform(const struct zkr__link *link)
     cork(link, 0);
 }
 
+/* libcurl times a request out before it reads the reply that came while this thread was held up. */
+static void allow_for_stall(struct zkr__channel *channel)
+{
+    int64_t now_ms = zkr__now() / ZKR__MS, gap_ms = now_ms - channel->last_run_ms;
+    struct zkr__transfer *transfer;
+    if (gap_ms > STALL_MS)
+        LIST_FOREACH (transfer, &channel->busy, sibling)
+            curl_easy_setopt(transfer->easy, CURLOPT_TIMEOUT_MS,
+                             (long)(transfer->timeout_ms += gap_ms));
+    channel->last_run_ms = now_ms;
+}
+
 void zkr__channel_run(struct zkr__channel *channel)
 {
+    allow_for_stall(channel);
     for (struct zkr__link *link = LIST_FIRST(&channel->links), *next; link; link = next) {
         next = LIST_NEXT(link, sibling);
         if (link->busy)

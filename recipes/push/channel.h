@@ -24,7 +24,7 @@ struct zkr__transfer {
     zkr_push_request request;
     struct zkr__http_reply reply;
     struct zkr__messages messages;
-    int64_t round, token_version;
+    int64_t round, token_version, timeout_ms;
 };
 
 /* Zeroed but for options, it is ready. A channel with no driver makes GET requests. */
@@ -34,6 +34,7 @@ struct zkr__channel {
     LIST_HEAD(, zkr__transfer) idle, busy;
     int busy_count;
     bool resets_streams;
+    int64_t last_run_ms;
 
     /* Of the provider's token. A round ends with the first refusal of it. */
     zkr_token_value token;

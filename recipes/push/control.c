@@ -106,11 +106,11 @@ static int give_order(zkr_push *push, const char *id, zkr_push_state wanted, int
 static int order_runs(zkr_push *push, const char *id, zkr_push_state wanted, int64_t timeout_ms)
 {
     zkr_names names;
-    int rc = zkr__store_list(push, zkr__place(push, "active"), timeout_ms, &names);
+    int rc = zkr__store_list(push, zkr__place(push, "jobs"), timeout_ms, &names);
     for (size_t i = 0; i < names.count && !rc; i++) {
         if (strncmp(names.items[i], id, strlen(id)) == 0 && names.items[i][strlen(id)] == '@')
             rc = give_order(push, names.items[i], wanted, timeout_ms);
-        rc = rc == ZKR_ESTATE || rc == ZKR_ENONODE ? ZKR_OK : rc;
+        rc = rc == ZKR_ESTATE || rc == ZKR_ENONODE || rc == ZKR_EFORMAT ? ZKR_OK : rc;
     }
     zkr_names_free(&names);
     return rc;

@@ -104,12 +104,13 @@ void zkr__message_open(struct zkr__turn *turn, const zkr_push_device *device,
 void zkr__message_retry(struct zkr__turn *turn, struct zkr__message *message, int64_t least_ms)
 {
     const struct zkr__job *job = turn->job;
-    if (++message->retry.attempts >= job->attempts) {
+    if (++message->retry.attempts % ZKR__DOUBT >= job->attempts) {
         zkr__message_settle(turn, message, ZKR__END_FAILED);
         return;
     }
-    int64_t wait_ms = zkr__min(job->retry_ms << zkr__min(message->retry.attempts - 1, 20),
-                               zkr__max(job->retry_ms, BACK_OFF_MAX_MS));
+    int64_t wait_ms =
+        zkr__min(job->retry_ms << zkr__min(message->retry.attempts % ZKR__DOUBT - 1, 20),
+                 zkr__max(job->retry_ms, BACK_OFF_MAX_MS));
     int64_t jitter_ms = zkr__now() / 100 % (wait_ms / 4 + 1);
     message->retry.not_before_ms = turn->now_ms + zkr__max(wait_ms, least_ms) + jitter_ms;
     turn->checkpoint.pending.retries++;
@@ -164,7 +165,7 @@ void zkr__messages_judge_doubted(struct zkr__turn *turn)
         if (turn->entry->accepted_by >> message->provider->index & 1)
             zkr__message_settle(turn, message, ZKR__END_DEAD);
         /* After a resume they give way, or an audience that starts with them could never end. */
-        else if (too_many && message->retry.attempts > 1)
+        else if (too_many && message->retry.attempts / ZKR__DOUBT > 1)
             zkr__message_settle(turn, message, ZKR__END_FAILED);
     }
     if (turn->doubted_count >= ZKR__RESTING_MAX) {

@@ -42,7 +42,8 @@ bool zkr__push_allows(const char *const *prefixes, const char *url)
     for (; normal && *prefixes && !allowed; prefixes++) {
         size_t length = strlen(*prefixes);
         allowed = strncmp(normal, *prefixes, length) == 0 &&
-                  ((*prefixes)[length - 1] == '/' || strchr("/?&", normal[length]));
+                  ((*prefixes)[length - 1] == '/' ||
+                   strchr(strchr(*prefixes, '?') ? "&" : "/?", normal[length]));
     }
     curl_free(normal);
     return allowed;

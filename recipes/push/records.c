@@ -145,9 +145,9 @@ cJSON *zkr__plan_encode(const struct zkr__plan *plan)
 {
     cJSON *record = zkr__with_number(zkr__record_new(ZKR__PUSH_FORMAT), "size", plan->size);
     record = zkr__with_number(record, "syntax", plan->layout.syntax);
+    record = zkr__with_number(record, "header_line", plan->layout.header_line);
     if (plan->layout.syntax == ZKR__CSV) {
         record = zkr__with_string(record, "separator", (char[]){plan->layout.separator, '\0'});
-        record = zkr__with_number(record, "header_line", plan->layout.header_line);
         record = with_copy(record, "columns", plan->layout.columns);
     }
     struct zkr__text packed = {0};
@@ -170,11 +170,11 @@ static bool read_layout(const cJSON *record, struct zkr__layout *layout)
     if (syntax < ZKR__CSV || syntax > ZKR__KEYED)
         return false;
     layout->syntax = (enum zkr__syntax)syntax;
+    layout->header_line = zkr__number_of(record, "header_line");
     if (syntax != ZKR__CSV)
         return true;
     const char *separator = zkr__record_string(record, "separator");
     const cJSON *column;
-    layout->header_line = zkr__number_of(record, "header_line");
     layout->columns = cJSON_Duplicate(cJSON_GetObjectItem(record, "columns"), true);
     cJSON_ArrayForEach (column, layout->columns)
         if (!cJSON_IsString(column))

@@ -21,6 +21,9 @@ struct zkr__progress {
     int32_t version;
 };
 
+/* Added to attempts each time that a token is called invalid, so that it is counted apart. */
+#define ZKR__DOUBT 1000
+
 struct zkr__retry {
     int64_t row, due_ms, attempts, not_before_ms;
 };

@@ -135,6 +135,7 @@ static int find_layout(struct zkr__rows *rows, const char *line, size_t size)
     char first = line[strspn(line, " \t")];
     if (first == '{') {
         rows->layout->syntax = ZKR__JSON_LINES;
+        rows->layout->header_line = rows->line - 1;
         return ZKR_OK;
     }
     if (first == '[' && strchr("{", line[strspn(line, " \t[")]))
@@ -297,7 +298,8 @@ static int read_line(struct zkr__rows *rows)
         rc = find_layout(rows, line, size);
     if (!rc && rows->layout->syntax == ZKR__CSV && rows->line > rows->layout->header_line)
         rc = read_csv_line(rows, line, size);
-    if (!rc && rows->layout->syntax > ZKR__CSV && line[strspn(line, " \t")])
+    if (!rc && rows->layout->syntax > ZKR__CSV && rows->line > rows->layout->header_line &&
+        line[strspn(line, " \t")])
         read_json_line(rows, line);
     rows->pending.size = 0;
     rows->line++;

@@ -205,7 +205,7 @@ void zkr__send_end(struct zkr__turn *turn, struct zkr__provider *provider,
         zkr_fail(ZKR_EFAILED, "%s", turn->last_refusal);
         zkr__turn_fail(turn);
     } else if (verdict == ZKR_VERDICT_THROTTLED) {
-        hold(provider, zkr__max(wait_ms, turn->job->retry_ms));
+        hold(provider, zkr__max(wait_ms, zkr__min(turn->job->retry_ms, THROTTLE_MS)));
     } else if (verdict != ZKR_VERDICT_RETRY && transfer->round == channel->round) {
         channel->refusals = 0;
     }
@@ -219,7 +219,7 @@ void zkr__send_end(struct zkr__turn *turn, struct zkr__provider *provider,
         } else if (verdict == ZKR_VERDICT_DONE || verdict == ZKR_VERDICT_DEAD) {
             zkr__message_settle(turn, message, ZKR__END_DEAD);
         } else if (verdict == ZKR_VERDICT_DOUBTFUL) {
-            message->retry.attempts++;
+            message->retry.attempts += ZKR__DOUBT;
             zkr__message_move(turn, message, &turn->doubted);
         } else if (verdict == ZKR_VERDICT_REFUSED) {
             zkr__message_settle(turn, message, ZKR__END_FAILED);

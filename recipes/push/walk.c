@@ -20,14 +20,17 @@ static int survey(struct zkr__turn *turn)
     while (!(rc = zkr__rows_next(&turn->rows, &turn->bytes, &turn->at)) && turn->rows.ready) {
         const zkr_push_device *device = &turn->rows.device;
         struct zkr__choice choice = zkr__choose(turn->push, turn->job, &turn->rows);
-        bad += choice.fate == ZKR__BAD;
+        /* A source's rows can change, so there only the faults that depend on this host count. */
+        bad += choice.fate == ZKR__BAD &&
+               (!turn->job->source || choice.fault == ZKR__FAULT_PROVIDER ||
+                choice.fault == ZKR__FAULT_ZONE || choice.fault == ZKR__FAULT_PAYLOAD_URL);
         /* A source's device may have gone, or no longer be chosen. */
         for (; next < checkpoint->retry_count && checkpoint->retries[next].row <= device->row;
              next++)
             if (checkpoint->retries[next].row == device->row && choice.fate == ZKR__SEND)
                 zkr__message_open(turn, device, choice.provider, &checkpoint->retries[next]);
     }
-    if (!rc && !turn->job->source && bad != planned)
+    if (!rc && (turn->job->source ? bad > planned : bad != planned))
         return zkr_fail(ZKR_ECONFIG,
                         "this worker can use other rows than the leader could; give all "
                         "workers the same providers, payload_urls and time zones");

@@ -57,7 +57,7 @@ static int link_print(zkr_token *token, zkr_token_chain state, const char *text,
         cJSON_AddStringToObject(record, "seed", seed))
         return zkr__sealed_print(&token->key, token->chain_path, record, out);
     zkr__sealed_free(record);
-    return zkr__out_of_memory();
+    return zkr__no_memory();
 }
 
 /* ZKR_OK once the record is ours, or a seed has taken its place. */

@@ -33,7 +33,7 @@ static int prepare(CURL *easy, const zkr_token_options *options, const struct ex
     if (!*headers ||
         (exchange->json && !curl_slist_append(*headers, "Content-Type: application/json")) ||
         (exchange->basic && !set_basic(easy, options)))
-        return zkr__out_of_memory();
+        return zkr__no_memory();
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, *headers);
     if (exchange->body)
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, exchange->body);
@@ -86,7 +86,7 @@ static int post_form(struct zkr__attempt *attempt, const char *const *pairs, boo
     char *body = zkr__http_form(pairs);
     struct exchange exchange = {.url = attempt->token->options.url, .body = body, .basic = basic};
     attempt->outcome.unspent = true;
-    int rc = body ? call(attempt, &exchange) : zkr__out_of_memory();
+    int rc = body ? call(attempt, &exchange) : zkr__no_memory();
     zkr__secret_free(body);
     return rc;
 }
@@ -119,7 +119,7 @@ static int call_wechat(struct zkr__attempt *attempt, const char *name, char *que
         asprintf(&url, "%.*s/cgi-bin/%s%s", length, base, name, query ? query : "") < 0)
         url = NULL;
     struct exchange exchange = {.url = url, .body = json, .json = json != NULL};
-    int rc = url ? call(attempt, &exchange) : zkr__out_of_memory();
+    int rc = url ? call(attempt, &exchange) : zkr__no_memory();
     zkr__secret_free(url);
     zkr__secret_free(query);
     zkr__secret_free(json);
@@ -172,7 +172,7 @@ static int sign_claims(const struct zkr__attempt *attempt, bool google, char **o
                cJSON_AddStringToObject(claims, "aud", options->url) &&
                cJSON_AddNumberToObject(claims, "exp", (double)(issued + GOOGLE_ASSERTION_SECONDS));
     int rc = made ? zkr__jwt_sign(attempt->token->signer, options->key_id, claims, out)
-                  : zkr__out_of_memory();
+                  : zkr__no_memory();
     cJSON_Delete(claims);
     return rc;
 }

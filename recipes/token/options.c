@@ -102,7 +102,7 @@ static int own_texts(zkr_token *token)
     for (size_t i = 0; i < TEXT_COUNT; i++) {
         const char **text = text_of(&token->options, i);
         if (*text && !(*text = strdup(*text)))
-            rc = zkr__out_of_memory();
+            rc = zkr__no_memory();
     }
     return rc;
 }
@@ -135,7 +135,7 @@ static int set_up(zkr_token *token, const char *path)
         !(token->state_path = below(path, "state")) ||
         !(token->chain_path = below(path, "refresh-token")) ||
         !(token->latch_path = below(path, "refresher")))
-        return zkr__out_of_memory();
+        return zkr__no_memory();
     int rc = take_fingerprints(token);
     if (!rc && (options->kind == ZKR_TOKEN_APNS || options->kind == ZKR_TOKEN_GOOGLE))
         rc = zkr__jwt_key(options->private_key, options->kind == ZKR_TOKEN_APNS, &token->signer);
@@ -155,7 +155,7 @@ int zkr_token_new(zkr_client *client, const char *path, const zkr_key *key,
         return zkr_fail(ZKR_EINVAL, "%s: a required argument is NULL", __func__);
     zkr_token *token = malloc(sizeof *token);
     if (!token)
-        return zkr__out_of_memory();
+        return zkr__no_memory();
     *token = (zkr_token){.client = client,
                          .options = *options,
                          .key = *key,

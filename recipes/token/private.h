@@ -62,12 +62,6 @@ struct zkr__attempt {
     struct zkr__outcome outcome;
 };
 
-static inline int zkr__out_of_memory(void)
-{
-    zkr_fail(ZKR_ENOMEM, "out of memory");
-    return ZKR_ENOMEM;
-}
-
 /* After these results of a write, reading the node shows what to do next. */
 static inline bool zkr__read_again(int rc)
 {

@@ -9,11 +9,6 @@
 #define AHEAD_MAX_MS 270000 /* inside the 5 minutes in which WeChat gives a new stable token */
 #define MARGIN_MAX_MS 30000
 
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 int zkr__token_read_state(zkr_token *token, int64_t timeout_ms, struct zkr__state *out,
                           int32_t *version)
 {
@@ -34,7 +29,7 @@ static int write_state(zkr_token *token, const zkr_guard *guard, const struct zk
     char *record = zkr__state_encode(state);
     int rc = record ? zkr_set(token->client, guard, token->state_path, record, strlen(record),
                               version, timeout_ms)
-                    : zkr__out_of_memory();
+                    : zkr__no_memory();
     free(record);
     return rc;
 }
@@ -149,12 +144,12 @@ static int take_token(struct refresh *refresh, zkr_cache_load *load)
     if (refresh->attempt.outcome.no_time_left && !token->lifetime_given)
         return zkr_fail(ZKR_EFAILED, "the issuer's expires_in is 0; if it means that the token "
                                      "never expires, set a lifetime");
-    int64_t lifetime_ms = smaller(
+    int64_t lifetime_ms = zkr__min(
         issue->lifetime_ms ? issue->lifetime_ms : token->options.lifetime_ms, ZKR__LIFETIME_MAX_MS);
     int64_t end_ms = load->now_ms + lifetime_ms, ahead_ms = token->options.refresh_ahead_ms;
-    int64_t margin_ms = smaller(lifetime_ms / 10, MARGIN_MAX_MS);
+    int64_t margin_ms = zkr__min(lifetime_ms / 10, MARGIN_MAX_MS);
     ahead_ms =
-        ahead_ms ? smaller(ahead_ms, lifetime_ms / 2) : smaller(AHEAD_MAX_MS, lifetime_ms / 3);
+        ahead_ms ? zkr__min(ahead_ms, lifetime_ms / 2) : zkr__min(AHEAD_MAX_MS, lifetime_ms / 3);
     int64_t renew_ms = end_ms - (ahead_ms > 2 * margin_ms ? ahead_ms : 2 * margin_ms);
     load->expires_ms = end_ms - margin_ms;
     if (load->expires_ms <= now_ms(refresh))
@@ -165,7 +160,7 @@ static int take_token(struct refresh *refresh, zkr_cache_load *load)
         !cJSON_AddNumberToObject(record, "renew_ms", (double)renew_ms) ||
         !cJSON_AddNumberToObject(record, "until_ms", (double)load->expires_ms)) {
         zkr__sealed_free(record);
-        return zkr__out_of_memory();
+        return zkr__no_memory();
     }
     char *sealed;
     int rc = zkr__sealed_print(&token->key, token->cache_path, record, &sealed);
@@ -211,7 +206,7 @@ int zkr__token_load(void *context, zkr_cache_load *const *loads, size_t count)
     struct refresh *refresh = calloc(1, sizeof *refresh);
     (void)count;
     if (!refresh)
-        return zkr__out_of_memory();
+        return zkr__no_memory();
     struct zkr__attempt *attempt = &refresh->attempt;
     refresh->reason = load->argument ? load->argument : &on_demand;
     refresh->began_here_ms = zkr__boot_ms();

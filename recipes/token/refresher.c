@@ -1,7 +1,6 @@
 /* The token's thread, which tells the listener and, while elected, renews ahead of expiry. */
 #include "recipes/token/private.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -140,14 +139,9 @@ static void *run(void *argument)
         if (revoked)
             zkr_latch_resign(token->latch);
         int64_t pause_ms = step(&duty);
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        int64_t nanoseconds = until.tv_nsec + pause_ms * 1000000;
-        until.tv_sec += nanoseconds / 1000000000;
-        until.tv_nsec = nanoseconds % 1000000000;
         pthread_mutex_lock(&token->mutex);
         if (!token->nudged && !token->stopping)
-            pthread_cond_clockwait(&token->woken, &token->mutex, CLOCK_MONOTONIC, &until);
+            zkr__cond_wait(&token->woken, &token->mutex, zkr__now() + pause_ms * ZKR__MS);
     }
     pthread_mutex_unlock(&token->mutex);
     return NULL;
@@ -162,16 +156,11 @@ static int start(zkr_token *token, zkr_watch **left_over)
     int rc = zkr_cache_watch(token->cache, ZKR__TOKEN_KEY, nudge, token, &token->watch);
     if (rc)
         return rc;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&token->thread, NULL, run, token);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error)
+    if (!(rc = zkr__thread_start(&token->thread, run, token)))
         return ZKR_OK;
     *left_over = token->watch;
     token->watch = NULL;
-    return zkr_fail(ZKR_ESYSTEM, "cannot start the token's thread: %s", strerror(error));
+    return rc;
 }
 
 /* Without a listener, the duty is to stand. */

@@ -1,10 +1,9 @@
 #include "recipes/token/reply.h"
+#include "lib/util.h"
 #include "recipes/record.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 bool zkr__token_text_valid(const char *text)
 {
@@ -66,7 +65,7 @@ static int judge_oauth2_error(long status, const cJSON *reply, struct zkr__outco
     /* A gateway can fail after the issuer has done the work, so few 5xx prove anything. */
     outcome->unspent =
         (status >= 300 && status < 500) || (status == 503 && outcome->issue.retry_after_ms);
-    for (size_t i = 0; code && status < 500 && status != 429 && i < COUNT(errors); i++) {
+    for (size_t i = 0; code && status < 500 && status != 429 && i < ZKR__COUNT(errors); i++) {
         if (strcmp(code, errors[i][0]) != 0)
             continue;
         outcome->grant_refused = i == 0;
@@ -129,7 +128,7 @@ static int judge_wechat_error(int64_t code, bool ticket, struct zkr__outcome *ou
     outcome->parent_refused = ticket && (code == 40001 || code == 40014 || code == 42001);
     if (outcome->parent_refused)
         return zkr_fail(ZKR_EFAILED, "WeChat error %d: it refuses the access token", (int)code);
-    for (size_t i = 0; i < COUNT(wechat_errors); i++) {
+    for (size_t i = 0; i < ZKR__COUNT(wechat_errors); i++) {
         if (wechat_errors[i].code != code)
             continue;
         outcome->issue.only_this_node = wechat_errors[i].only_this_node;

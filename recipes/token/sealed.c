@@ -16,7 +16,7 @@ int zkr__sealed_print(const zkr_key *key, const char *path, cJSON *record, char 
 {
     char *plain = cJSON_PrintUnformatted(record), *sealed = NULL;
     zkr__sealed_free(record);
-    int rc = plain ? zkr__key_seal(key, path, plain, &sealed) : zkr__out_of_memory();
+    int rc = plain ? zkr__key_seal(key, path, plain, &sealed) : zkr__no_memory();
     zkr__secret_free(plain);
     cJSON *outer = zkr__record_new(ZKR__TOKEN_FORMAT);
     *out = !rc && cJSON_AddStringToObject(outer, "sealed", sealed) ? cJSON_PrintUnformatted(outer)
@@ -25,7 +25,7 @@ int zkr__sealed_print(const zkr_key *key, const char *path, cJSON *record, char 
     free(sealed);
     if (rc)
         return rc;
-    return *out ? ZKR_OK : zkr__out_of_memory();
+    return *out ? ZKR_OK : zkr__no_memory();
 }
 
 int zkr__sealed_parse(const zkr_key *key, const char *path, const char *bytes, size_t size,

@@ -1,4 +1,5 @@
 #include "recipes/token/state.h"
+#include "lib/util.h"
 #include "recipes/record.h"
 
 #include <stdio.h>
@@ -67,11 +68,6 @@ char *zkr__state_encode(const struct zkr__state *state)
     return text;
 }
 
-static int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 /* 0 before step 1. */
 static int64_t doubling(int64_t first, int64_t step, int64_t most)
 {
@@ -83,7 +79,7 @@ static int64_t doubling(int64_t first, int64_t step, int64_t most)
 static int64_t left_of(int64_t wait_ms, int64_t since_ms, int64_t now_ms)
 {
     wait_ms = wait_ms < WAIT_MAX_MS ? wait_ms : WAIT_MAX_MS;
-    return since_ms > now_ms + ZKR__MINUTE_MS ? 0 : larger(since_ms + wait_ms - now_ms, 0);
+    return since_ms > now_ms + ZKR__MINUTE_MS ? 0 : zkr__max(since_ms + wait_ms - now_ms, 0);
 }
 
 int64_t zkr__state_note_failure(struct zkr__state *state, int rc, const zkr_token_issue *issue,
@@ -97,11 +93,11 @@ int64_t zkr__state_note_failure(struct zkr__state *state, int rc, const zkr_toke
     state->failed_ms = now_ms;
     state->fleet_wait_ms =
         doubling(FIRST_WAIT_MS, node || lasting ? step - FREE_TRIES : step, ZKR__MINUTE_MS);
-    state->issuer_wait_ms = node ? 0 : larger(asked_ms, 0);
+    state->issuer_wait_ms = node ? 0 : zkr__max(asked_ms, 0);
     state->settings_wait_ms =
         lasting ? doubling(FIRST_SETTINGS_WAIT_MS, step, 15 * ZKR__MINUTE_MS) : 0;
     snprintf(state->settings, sizeof state->settings, "%s", settings);
-    return node ? larger(asked_ms, 2 * doubling(FIRST_WAIT_MS, step, ZKR__MINUTE_MS)) : 0;
+    return node ? zkr__max(asked_ms, 2 * doubling(FIRST_WAIT_MS, step, ZKR__MINUTE_MS)) : 0;
 }
 
 void zkr__state_clear_failures(struct zkr__state *state)
@@ -115,9 +111,9 @@ int64_t zkr__state_wait_ms(const struct zkr__state *state, const char *settings,
 {
     int64_t wait_ms = state->issuer_wait_ms;
     if (!by_hand)
-        wait_ms = larger(wait_ms, state->fleet_wait_ms);
+        wait_ms = zkr__max(wait_ms, state->fleet_wait_ms);
     if (!by_hand && strcmp(state->settings, settings) == 0)
-        wait_ms = larger(wait_ms, state->settings_wait_ms);
+        wait_ms = zkr__max(wait_ms, state->settings_wait_ms);
     return wait_ms > 0 ? left_of(wait_ms, state->failed_ms, now_ms) : 0;
 }
 

@@ -7,11 +7,6 @@
 
 #define TRIES 3
 
-static int no_token(const char *function)
-{
-    return zkr_fail(ZKR_EINVAL, "%s: a required argument is NULL", function);
-}
-
 void zkr_token_value_free(zkr_token_value *value)
 {
     if (!value)
@@ -32,7 +27,7 @@ static int unseal(zkr_token *token, const zkr_cache_value *value)
         rc = zkr_fail(ZKR_EFORMAT, "%s: the stored token was altered; run 'zkr-token refresh'",
                       token->path);
     if (!rc && !(found.text = strdup(zkr__record_string(record, "token"))))
-        rc = zkr__out_of_memory();
+        rc = zkr__no_memory();
     zkr__sealed_free(record);
     if (rc)
         return rc;
@@ -52,7 +47,7 @@ int zkr__token_open(zkr_token *token, const zkr_cache_value *value, zkr_token_va
         *renew_in_ms = value->left_ms - (token->latest.until_ms - token->latest.renew_ms);
     pthread_mutex_unlock(&token->mutex);
     if (!text)
-        return rc ? rc : zkr__out_of_memory();
+        return rc ? rc : zkr__no_memory();
     *out = (zkr_token_value){text, value->version, value->left_ms, value->stale};
     return ZKR_OK;
 }
@@ -87,7 +82,7 @@ int zkr_token_get(zkr_token *token, int64_t timeout_ms, zkr_token_value *out)
     if (out)
         *out = (zkr_token_value){0};
     return token && out ? obtain(token, 0, NULL, zkr__deadline_in(timeout_ms), out)
-                        : no_token(__func__);
+                        : zkr__null_argument(__func__);
 }
 
 int zkr_token_peek(zkr_token *token, int64_t timeout_ms, zkr_token_value *out)
@@ -95,7 +90,7 @@ int zkr_token_peek(zkr_token *token, int64_t timeout_ms, zkr_token_value *out)
     if (out)
         *out = (zkr_token_value){0};
     if (!token || !out)
-        return no_token(__func__);
+        return zkr__null_argument(__func__);
     zkr_cache_value value;
     int rc = zkr_cache_peek(token->cache, ZKR__TOKEN_KEY, timeout_ms, &value);
     if (!rc)
@@ -107,7 +102,7 @@ int zkr_token_peek(zkr_token *token, int64_t timeout_ms, zkr_token_value *out)
 int zkr_token_reject(zkr_token *token, const char *text, int64_t timeout_ms)
 {
     if (!token || !text)
-        return no_token(__func__);
+        return zkr__null_argument(__func__);
     struct zkr__deadline deadline = zkr__deadline_in(timeout_ms);
     struct zkr__reason reading = {0}, rejecting = {.rejected = text};
     zkr_token_value present = {0};
@@ -123,13 +118,13 @@ int zkr_token_refresh(zkr_token *token, int64_t timeout_ms)
 {
     return token ? obtain(token, ZKR_ANY_VERSION, &(struct zkr__reason){.by_hand = true},
                           zkr__deadline_in(timeout_ms), NULL)
-                 : no_token(__func__);
+                 : zkr__null_argument(__func__);
 }
 
 int zkr_token_adopt_key(zkr_token *token, int64_t timeout_ms)
 {
     return token ? zkr__token_reset_state(token, true, zkr__deadline_in(timeout_ms))
-                 : no_token(__func__);
+                 : zkr__null_argument(__func__);
 }
 
 static int inspect_failures(zkr_token *token, struct zkr__deadline deadline, zkr_token_status *out)
@@ -150,7 +145,7 @@ static int inspect_failures(zkr_token *token, struct zkr__deadline deadline, zkr
 int zkr_token_inspect(zkr_token *token, int64_t timeout_ms, zkr_token_status *out)
 {
     if (!token || !out)
-        return no_token(__func__);
+        return zkr__null_argument(__func__);
     *out = (zkr_token_status){0};
     struct zkr__deadline deadline = zkr__deadline_in(timeout_ms);
     zkr_token_value value;

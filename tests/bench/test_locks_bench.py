@@ -126,16 +126,19 @@ def test_failover(server, procs, new_actor):
         outcome = successor.result()
         assert outcome == "true" or outcome.code == "OK"
         return (now() - began) * 1000
-    for name, make in makers.items():
-        a, b = make(), make()
-        polite = []
-        for _ in range(100):
-            polite.append(failover(a, b, lambda path: a.begin("resign", path)))
+    pairs = {name: (make(), make()) for name, make in makers.items()}
+    polite, killed = ({name: [] for name in makers} for _ in range(2))
+    for _ in range(100):
+        for name, (a, b) in pairs.items():
+            polite[name].append(failover(a, b, lambda path: a.begin("resign", path)))
             a.result()
-        killed = [failover(victim, b, lambda _: victim.process.kill())
-                  for victim in (make() for _ in range(ROUNDS))]
+    for _ in range(ROUNDS):
+        for name, (_, b) in pairs.items():
+            victim = makers[name]()
+            killed[name].append(failover(victim, b, lambda _: victim.process.kill()))
+    for name in makers:
         print("\nfailover, %s: %.2f ms after a resignation, %.0f ms after a kill (4 s session)" % (
-            name, median(polite[50:]), median(killed)))
+            name, median(polite[name][30:]), median(killed[name])))
 
 
 def test_many_locks_and_idle_traffic(server, procs, new_relay, new_actor):

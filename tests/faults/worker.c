@@ -32,7 +32,7 @@ struct thread {
 };
 
 static zkr_client *client;
-static zkr_mutex *mutex;
+static zkr_mutex *mutex, *quiet;
 static zkr_rwlock *rwlock;
 static zkr_semaphore *semaphore;
 static zkr_counter *counter;
@@ -64,14 +64,18 @@ static int64_t time_left_ms(const struct thread *self)
                        : zkr_latch_time_left_ms(self->latch, self->fence);
 }
 
-/* The clock is read first, so each line is true even if we are stopped in between. */
-static void hold(struct thread *self)
+static double some_hold(struct thread *self)
 {
     static const uint32_t longest_ms[] = {1, 1, 1, 20, 20, 20, 300, 300};
     uint32_t pick = random_below(&self->random, 8 * 5 + 1);
-    double end = now_seconds() + random_below(&self->random, pick == 40 ? (uint32_t)timeout_ms
-                                                                        : longest_ms[pick % 8]) /
-                                     1000.0;
+    return random_below(&self->random, pick == 40 ? (uint32_t)timeout_ms : longest_ms[pick % 8]) /
+           1000.0;
+}
+
+/* The clock is read first, so each line is true even if we are stopped in between. */
+static void hold(struct thread *self, double seconds)
+{
+    double end = now_seconds() + seconds;
     double logged = 0, now;
     do {
         now = now_seconds();
@@ -123,7 +127,7 @@ static void use_exclusive(struct thread *self, zkr_mutex *lock)
                    granted(lock ? zkr_mutex_guard(lock, &guard)
                                 : zkr_latch_guard(self->latch, self->fence, &guard));
     if (got)
-        hold(self);
+        hold(self, some_hold(self));
     if (guarded)
         write_result(self, &guard, "during");
     if (got)
@@ -141,13 +145,13 @@ static void use_rwlock(struct thread *self)
     begin(self, "rwlock", writing ? "exclusive" : "shared", writing ? writer : reader);
     if (!granted(zkr_mutex_acquire(self->mutex, some_timeout(self), &self->fence)))
         return;
-    hold(self);
+    hold(self, some_hold(self));
     if (writing && random_below(&self->random, 2) &&
         granted(zkr_mutex_acquire(reader, 2000, NULL))) {
         note_release(self, self->kind);
         granted(zkr_mutex_release(writer));
         begin(self, "rwlock", "shared", reader);
-        hold(self);
+        hold(self, some_hold(self));
     }
     note_release(self, self->kind);
     granted(zkr_mutex_release(self->mutex));
@@ -161,9 +165,20 @@ static void use_semaphore(struct thread *self)
             zkr_semaphore_acquire(semaphore, self->weight, some_timeout(self), &self->permits)))
         return;
     self->fence = zkr_permits_fence(self->permits);
-    hold(self);
+    hold(self, some_hold(self));
     note_release(self, self->kind);
     granted(zkr_permits_release(self->permits));
+}
+
+/* A lock that is seldom wanted, and then many times in a row, which lets a client skip listings. */
+static void use_quiet_mutex(struct thread *self)
+{
+    begin(self, "quiet", "exclusive", quiet);
+    for (int turn = 0; turn < 8 && granted(zkr_mutex_acquire(quiet, 200, &self->fence)); turn++) {
+        hold(self, 0);
+        note_release(self, self->kind);
+        granted(zkr_mutex_release(quiet));
+    }
 }
 
 static void use_counter(void)
@@ -179,7 +194,7 @@ static void *work(void *argument)
     struct thread *self = argument;
     must(zkr_latch_new(client, "/latch", NULL, &self->latch));
     while (!stopping) {
-        uint32_t pick = random_below(&self->random, 8);
+        uint32_t pick = random_below(&self->random, 9);
         /* A run of turns, so that locks become hot and threads queue behind each other. */
         for (int turn = 0; turn < 3; turn++) {
             if (pick < 4)
@@ -188,6 +203,8 @@ static void *work(void *argument)
                 use_rwlock(self);
             else if (pick == 6)
                 use_semaphore(self);
+            else if (pick == 7)
+                use_quiet_mutex(self);
             else
                 use_counter();
         }
@@ -208,6 +225,7 @@ int main(int argc, char **argv)
         argv[1], &(zkr_options){.session_timeout_ms = timeout_ms, .connect_timeout_ms = 2000},
         &client));
     must(zkr_mutex_new(client, "/mutex", &mutex));
+    must(zkr_mutex_new(client, "/quiet", &quiet));
     must(zkr_rwlock_new(client, "/rwlock", &rwlock));
     must(zkr_semaphore_new(client, "/semaphore", PERMITS, &semaphore));
     must(zkr_counter_new(client, "/counter", &counter));
@@ -227,6 +245,7 @@ int main(int argc, char **argv)
     while (getchar() != EOF)
         continue;
     zkr_mutex_free(mutex);
+    zkr_mutex_free(quiet);
     zkr_rwlock_free(rwlock);
     zkr_semaphore_free(semaphore);
     zkr_counter_free(counter);

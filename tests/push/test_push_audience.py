@@ -121,3 +121,10 @@ def test_ids_that_a_data_frame_wrote_as_fractions_still_match(fleet):
     (fleet.exports / "devices.csv").write_text("user_id,token\n101.0,aa\n1010,bb\n101.5,cc\n")
     assert "2 filtered, 0 skipped, 1 to send" in fleet.output(
         "submit", "-n", fleet.job(cast="users", users=[101]))
+
+
+def test_json_lines_under_a_title_are_all_sent(fleet):
+    rows = [json.dumps({"user_id": "u%d" % n, "token": token(n)}) for n in (1, 2)]
+    (fleet.exports / "devices.csv").write_text("\n".join(["# exported today"] + rows) + "\n")
+    fleet.worker()
+    assert fleet.send()["sent"] == 2

@@ -198,3 +198,17 @@ def test_a_host_with_another_key_can_neither_submit_nor_lead(fleet):
     key.write_text(right)
     fleet.worker()
     assert fleet.end()["sent"] == 3
+
+
+def test_replies_that_come_while_a_worker_is_held_up_are_not_time_outs(fleet):
+    fleet.use("hook", request_timeout="3s")
+    fleet.audience(5)
+    fleet.mock.set(holdAfter=0)
+    worker = fleet.worker()
+    job = fleet.submit()
+    until(lambda: fleet.mock.requests == 5, "the requests")
+    worker.send_signal(signal.SIGSTOP)
+    fleet.mock.set(holdAfter=None)
+    stays(lambda: fleet.mock.requests == 5, 3.5)
+    worker.send_signal(signal.SIGCONT)
+    assert fleet.end(job)["sent"] == 5 == fleet.mock.requests

@@ -17,7 +17,8 @@ logging.getLogger("kazoo").setLevel(logging.CRITICAL)
 
 JARS = "/usr/share/java/"
 JAVA = ["java", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true",
-        "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"]
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+        "-Djdk.net.hosts.file=/etc/hosts"]  # so that no reverse lookup goes to DNS
 QUICK_START = ["-XX:TieredStopAtLevel=1"]
 
 

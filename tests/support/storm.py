@@ -12,7 +12,7 @@ from .waiting import now, until
 
 T = 3
 TIMING = {"tickTime": 500, "syncLimit": 10, "initLimit": 20}
-QUEUES = {"mutex": ["/mutex"], "latch": ["/latch"], "rwlock": ["/rwlock"],
+QUEUES = {"mutex": ["/mutex"], "latch": ["/latch"], "rwlock": ["/rwlock"], "quiet": ["/quiet"],
           "semaphore": ["/semaphore/locks", "/semaphore/leases"]}
 FAULTS = ["silence", "silence_one_way", "reset", "lose_reply", "lose_create_reply", "delay",
           "cut_follower", "cut_leader", "restart_one", "restart_all", "freeze_server",

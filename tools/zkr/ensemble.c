@@ -94,9 +94,10 @@ static _Noreturn void run_server(const struct ensemble *ensemble, int index, con
         _exit(EXIT_SYSTEM);
     closefrom(STDERR_FILENO + 1);
     execlp("java", "java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-           "-Xmx512m", "-Djava.net.preferIPv4Stack=true", "-Dzookeeper.jmx.log4j.disable=true",
-           "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", classpath,
-           "org.apache.zookeeper.server.quorum.QuorumPeerMain", "./zoo.cfg", (char *)NULL);
+           "-Xmx512m", "-Djava.net.preferIPv4Stack=true", "-Djdk.net.hosts.file=/etc/hosts",
+           "-Dzookeeper.jmx.log4j.disable=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+           "-cp", classpath, "org.apache.zookeeper.server.quorum.QuorumPeerMain", "./zoo.cfg",
+           (char *)NULL);
     _exit(NO_JAVA);
 }
 
