@@ -6,6 +6,8 @@ if [ "${1:-}" != --inside ]; then
     echo 'Starting a throwaway ZooKeeper on loopback.'
     exec zkr sandbox -- "$here/demo.sh" --inside
 fi
-for act in locks tokens push; do
-    "$here/demo-$act.sh"
-done
+"$here/demo-locks.sh"
+printf '\n== Three nodes share one access token\n'
+"$here/demo-tokens.sh"
+printf '\n== The whole story: a push job that loses its leader\n'
+"$here/demo-push.sh"
