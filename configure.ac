@@ -15,7 +15,6 @@ PKG_CHECK_MODULES([CURL], [libcurl >= 7.85])
 PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 3.0])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
              [AC_MSG_ERROR([libcsv is needed; on Debian: libcsv-dev])])
-PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_NOTICE([CUnit is missing: make check needs it])])
 
 dnl The client ships no pkg-config file. This call came with 3.7.
 AC_CHECK_LIB([zookeeper_mt], [zoo_set_servers_resolution_delay],

@@ -6,7 +6,7 @@ INTEGRATION_ARCHIVES = libsuite.la libzkr.la
 check_LTLIBRARIES += libsuite.la
 libsuite_la_SOURCES = tests/support/suite.c tests/support/suite.h tests/support/clock.h \
 	tests/support/names.h tests/support/random.h
-libsuite_la_LIBADD = $(CUNIT_LIBS)
+libsuite_la_LIBADD = -lcunit
 
 check_PROGRAMS += tests/support/actor
 tests_support_actor_SOURCES = \
