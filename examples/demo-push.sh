@@ -9,7 +9,7 @@ root=/demo/push-$$
 export ZKR_CONFIG="$folder/zkr.json"
 
 finish() {
-    cat ./*.pid | xargs kill 2>/dev/null || true
+    for file in ./*.pid; do kill "$(cat "$file")" 2>/dev/null || true; done
     wait
     rm -rf "$folder"
 }
