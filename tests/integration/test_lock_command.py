@@ -88,8 +88,11 @@ def test_the_job_inherits_the_callers_descriptors_and_none_of_ours(zkr, path):
 
 
 def test_the_job_inherits_ignored_and_blocked_signals(zkr, path):
-    show = ["grep", "-E", "SigBlk|SigIgn", "/proc/self/status"]
-    assert zkr.output("nohup", "zkr", "lock", path, *show) == zkr.output("nohup", *show)
+    def masks(*wrapper):
+        text = zkr.output("nohup", *wrapper, "grep", "-E", "SigBlk|SigIgn", "/proc/self/status")
+        # Not 32 and 33, the C library's own, which make leaves ignored.
+        return [int(mask, 16) & ~(3 << 31) for mask in text.split()[1::2]]
+    assert masks("zkr", "lock", path) == masks()
 
 
 def test_a_daemon_keeps_the_lock_and_is_named(zkr, path, ticks):
