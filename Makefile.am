@@ -16,7 +16,7 @@ check_LTLIBRARIES =
 pkginclude_HEADERS =
 dist_man_MANS = docs/man/zkr.1 docs/man/zkr.json.5 docs/man/libzkr.3
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md bootstrap packages.txt debian docs .clang-format .clang-tidy .flake8
+EXTRA_DIST = LICENSE README.md bootstrap packages.txt debian docs .clang-format .clang-tidy .flake8 .eslintrc.json
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = zkr.pc zkr-jobs.pc
