@@ -38,8 +38,9 @@ typedef struct zkr_cache_load {
     zkr_cache_key key; /**< Without the prefix. */
     zkr_mutex *lock;   /**< Held by this thread. Ask it or take its guard; do not release it. */
     int64_t fence;
-    int64_t now_ms; /**< ZooKeeper's clock, shortly before the loader was called. */
-    void *argument; /**< From zkr_cache_refresh(), else NULL. */
+    int64_t now_ms;   /**< ZooKeeper's clock, shortly before the loader was called. */
+    int64_t replaces; /**< The version of the stored value, expired or not; 0 for none. */
+    void *argument;   /**< From zkr_cache_refresh(), else NULL. */
 
     int64_t ttl_ms;     /**< May be changed. It runs from the moment of the store. */
     int64_t expires_ms; /**< May be set, on the clock of now_ms, in place of ttl_ms. */
@@ -92,7 +93,7 @@ ZKR_API void zkr_cache_free(zkr_cache *cache);
  * @retval ZKR_EBUSY    Another caller was still loading it at the deadline.
  * @retval ZKR_ENONODE  The loader gave no value.
  * @retval ZKR_ELIMIT   The key is too long, or the cache is full of entries that are still valid.
- * @retval ZKR_ELOST    The lock was lost during the load, so the result was thrown away.
+ * @retval ZKR_ELOST    The lock was lost during the load or its store, so there is no result.
  */
 ZKR_API int zkr_cache_get(zkr_cache *cache, const void *key, size_t key_size, int64_t timeout_ms,
                           zkr_cache_value *out);

@@ -52,7 +52,8 @@ typedef struct zkr_job_history {
     char schedule[ZKR_CRON_MAX + 1];
     char zone[ZKR_ZONE_MAX + 1];
     bool paused;
-    int64_t retired_ms;      /**< Since when the leader has not had this job. */
+    int64_t retired_ms; /**< Since when the leader has not had this job. */
+    int64_t wanted_ms;  /**< When a standby last had it while retired. They look each minute. */
     int64_t last_success_ms; /**< Its end. It outlasts the run's record. */
     zkr_run *runs;           /**< Oldest first. */
     size_t count;

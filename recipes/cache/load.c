@@ -105,6 +105,7 @@ static int call_loader(struct batch *batch, int64_t now_ms)
     for (size_t i = 0; i < batch->count; i++) {
         loads[i] = &batch->open[i]->load;
         loads[i]->now_ms = now_ms;
+        loads[i]->replaces = batch->open[i]->stored ? batch->open[i]->stored->version : 0;
         loads[i]->argument = batch->lookup->argument;
         loads[i]->ttl_ms = cache->options.ttl_ms;
         loads[i]->store = true;
@@ -132,6 +133,10 @@ static int store(zkr_cache *cache, struct zkr__slot *slot)
     free(record);
     if (rc == ZKR_ELOST)
         return zkr_fail(rc, "%s: the lock was lost during the load, so its result was thrown away",
+                        cache->path);
+    /* To the caller this is a read, and asking again shows what became of it. */
+    if (rc == ZKR_EUNKNOWN)
+        return zkr_fail(ZKR_ELOST, "%s: ZooKeeper went away as the result was stored; ask again",
                         cache->path);
     return rc;
 }

@@ -2,6 +2,7 @@
 #ifndef ZKR_RECIPES_PUSH_PUSH_H
 #define ZKR_RECIPES_PUSH_PUSH_H
 
+#include "lib/util.h"
 #include "recipes/push/text.h"
 #include "recipes/token/key.h"
 
@@ -12,10 +13,6 @@
 
 #define ZKR__PUSH_NAMES_MAX 64
 #define ZKR__PUSH_ZONES_MAX 1024
-
-#define ZKR__MINUTE_MS INT64_C(60000)
-#define ZKR__HOUR_MS (60 * ZKR__MINUTE_MS)
-#define ZKR__DAY_MS (24 * ZKR__HOUR_MS)
 
 struct zkr__provider {
     const char *name;

@@ -132,6 +132,7 @@ static bool code_state(cJSON *object, bool writing, struct zkr__ledger *ledger)
     instant(&codec, "queued", &ledger->queued);
     instant(&codec, "requested", &ledger->requested);
     instant(&codec, "retired", &ledger->job.retired_ms);
+    instant(&codec, "wanted", &ledger->job.wanted_ms);
     instant(&codec, "last_success", &ledger->job.last_success_ms);
     number(&codec, "number", &ledger->number, 0, NUMBER_MAX);
     number(&codec, "keep", &ledger->keep, ZKR_KEEP_MIN, ZKR_KEEP_MAX);
@@ -154,7 +155,9 @@ static int decode(cJSON *record, struct zkr__ledger *ledger)
 
 int zkr__ledger_decode(const char *subject, const char *bytes, size_t size, struct zkr__ledger *out)
 {
-    *out = (struct zkr__ledger){.job = {.retired_ms = ZKR_NO_TIME, .last_success_ms = ZKR_NO_TIME},
+    *out = (struct zkr__ledger){.job = {.retired_ms = ZKR_NO_TIME,
+                                        .wanted_ms = ZKR_NO_TIME,
+                                        .last_success_ms = ZKR_NO_TIME},
                                 .cursor = ZKR_NO_TIME,
                                 .floor = ZKR_NO_TIME,
                                 .queued = ZKR_NO_TIME,

@@ -68,7 +68,7 @@ static int64_t due_at(const struct zkr__slot *slot)
         return slot->removed || scheduler->stopping ? ZKR__NEVER : slot->retry_at;
     if (slot->stale || (slot->task && slot->task->done))
         return slot->retry_at;
-    int64_t wait_ms = zkr__min(slot->next_ms - scheduler->store.clock_ms, ZKR__DAY_S * 1000);
+    int64_t wait_ms = zkr__min(slot->next_ms - scheduler->store.clock_ms, ZKR__DAY_MS);
     return scheduler->store.clock_read_at + zkr__max(wait_ms, 0) * ZKR__MS;
 }
 

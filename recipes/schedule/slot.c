@@ -87,10 +87,12 @@ static int introduce(void *context, struct zkr__ledger *ledger, int64_t now)
 
 static int introduce_as_standby(void *context, struct zkr__ledger *ledger, int64_t now)
 {
-    if (ledger->job.retired_ms != ZKR_NO_TIME)
+    if (ledger->job.retired_ms != ZKR_NO_TIME) {
+        zkr__ledger_set(ledger, &ledger->job.wanted_ms, now);
         zkr__ledger_note(
             ledger,
             "the leader does not have this job, so it does not run; give every host the same jobs");
+    }
     return introduce(context, ledger, now);
 }
 

@@ -49,7 +49,8 @@ struct zkr__reason {
     bool by_hand;
     const char *rejected;
     bool attempted, needless;
-    int64_t wait_ms; /* after a failure: until this node may try again */
+    int64_t replaces; /* the version that the attempt was to replace */
+    int64_t wait_ms;  /* after a failure: until this node may try again */
 };
 
 /* A refresh under way. */

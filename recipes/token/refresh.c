@@ -218,6 +218,7 @@ int zkr__token_load(void *context, zkr_cache_load *const *loads, size_t count)
     if (!rc && !(rc = open_state(refresh)) && !(rc = check_back_off(refresh)) &&
         !(rc = zkr__issuer_ask(attempt)))
         rc = take_token(refresh, load);
+    refresh->reason->replaces = load->replaces;
     refresh->reason->attempted = attempt->outcome.attempted;
     if (attempt->outcome.attempted)
         rc = remember(refresh, rc);

@@ -2,12 +2,12 @@
 #ifndef ZKR_RECIPES_TOKEN_REPLY_H
 #define ZKR_RECIPES_TOKEN_REPLY_H
 
+#include "lib/util.h"
+
 #include <zkr/token.h>
 
 #define ZKR__REPLY_MAX 65536
-#define ZKR__MINUTE_MS INT64_C(60000)
-#define ZKR__HOUR_MS (60 * ZKR__MINUTE_MS)
-#define ZKR__LIFETIME_MAX_MS (ZKR__HOUR_MS * 24 * 366)
+#define ZKR__LIFETIME_MAX_MS (366 * ZKR__DAY_MS)
 
 /* One try at a new token. A failure with ZKR_ECONFIG lies in the settings, and will last. */
 struct zkr__outcome {

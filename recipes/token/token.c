@@ -65,9 +65,9 @@ static int obtain(zkr_token *token, int64_t outdated, struct zkr__reason *reason
                     : zkr_cache_get(token->cache, ZKR__TOKEN_KEY, timeout_ms, &value);
         if (!rc && !value.version)
             rc = zkr_fail(ZKR_ELOST, "%s: the new token could not be stored", token->path);
-        /* Only an issuer's outcome is reported as unknown; a store's can be read back. */
-        if (rc == ZKR_EUNKNOWN && !token->options.refresh_grant)
-            rc = ZKR_ELOST;
+        /* It may have been stored after all, and then the issuer must not be asked again. */
+        if (reason && reason->attempted)
+            outdated = reason->replaces;
         if (!rc && out)
             rc = zkr__token_open(token, &value, out, NULL);
         zkr_cache_value_free(&value);

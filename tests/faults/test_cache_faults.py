@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from support import build
+from support.schedules import SteppingServer
 from support.waiting import now, until
 
 ACTOR = "tests/support/cache_actor"
@@ -77,3 +78,14 @@ def test_a_lost_write_does_not_repeat_the_run(zkr, relay, path, what, write):
     command = "--ttl=1h", path, "sh", "-c", "echo run >>runs; cat runs"
     assert zkr.output("zkr", "cache", "-z", relay.hosts, *command) == "run\n"
     assert zkr.output("zkr", "cache", *command) == "run\n" and trap.sprung.is_set()
+
+
+def test_a_value_from_a_clock_that_was_ahead_is_loaded_again(procs, new_server):
+    server = new_server(SteppingServer).start()
+
+    def cached(word):
+        return procs.output("zkr", "cache", "-z", server.hosts, "--ttl=1h", "/c", "echo", word)
+    server.set_clock("2031-06-03T00:00:00Z")
+    assert cached("first") == "first\n"
+    server.set_clock("2030-06-03T00:00:00Z")
+    assert cached("second") == cached("third") == "second\n"

@@ -161,6 +161,19 @@ def test_lost_writes_of_the_refresh_token_are_settled(fleet, relay, what, write)
     assert issuer.calls == 2 and not issuer.revoked
 
 
+@pytest.mark.parametrize("kind", ["oauth2", "rotating"])
+def test_a_token_that_was_stored_as_the_session_ended_is_not_fetched_again(fleet, relay, kind):
+    issuer = getattr(fleet, kind)()
+    fleet.get()
+    trap = relay.lose("reply", "multi", containing=b"/entries/=token", then=relay.refuse)
+    caller = fleet.start("refresh", "api", SHORT, "--wait=200", "-z", relay.hosts)
+    until(trap.sprung.is_set)
+    fleet.await_lock_queue(0)
+    relay.heal()
+    assert caller.finish() == 0, caller.errors()
+    assert issuer.valid(fleet.get()) and issuer.calls == 2
+
+
 @pytest.mark.parametrize("command", [["serve"], ["get", "api"]], ids=["serve", "get"])
 def test_a_shutdown_waits_for_the_successor(fleet, command):
     issuer = fleet.rotating(request_timeout=200)

@@ -169,6 +169,15 @@ def test_serve_removes_an_expired_token(fleet):
     assert not (fleet.folder / "token").exists()
 
 
+def test_serve_removes_an_expired_token_that_an_earlier_run_left(fleet):
+    issuer = fleet.oauth2(file="token")
+    issuer.script = [Reply(503, "", {"Retry-After": "600"})]
+    (fleet.folder / "token").write_text("old")
+    server = fleet.start("serve")
+    until(lambda: "was removed" in server.errors())
+    assert not (fleet.folder / "token").exists()
+
+
 def test_the_example_and_the_manual(fleet):
     issuer = fleet.oauth2()
     page = (build.SOURCE / "docs/tokens.md").read_text()

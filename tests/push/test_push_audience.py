@@ -5,6 +5,7 @@ import pytest
 
 from support import build
 from support.push import counts, token
+from support.waiting import until
 
 ROWS = [["u1", token(1), "Zoë"], ["u2", token(2), "a;b"], ["u3", token(3), ""]]
 
@@ -115,6 +116,14 @@ def test_a_database_that_changes_under_the_job_with_a_driver_of_its_own(fleet, z
     alive = [n for n in range(1, 601) if n % 7 and n % 50]
     assert fleet.mock.devices() == alive and fleet.mock.delivered()[0]["via"] == "hook-a%2Fb"
     assert lines == ["515 %d 11" % len(alive)] + ["own %d" % n for n in range(50, 300, 50)]
+
+
+def test_a_worker_that_lacks_the_provider_of_a_databases_rows_skips_nobody(fleet, zk, path):
+    zk.kazoo.create(path)
+    worker = fleet.procs.start(build.program("tests/support/push_database"), "zkr.key",
+                               fleet.mock.http, "other", env={"ZKR_HOSTS": zk.hosts + path})
+    until(lambda: "the same providers" in worker.errors())
+    assert fleet.mock.requests == 0
 
 
 def test_ids_that_a_data_frame_wrote_as_fractions_still_match(fleet):

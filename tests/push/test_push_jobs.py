@@ -168,6 +168,21 @@ def test_cancelling_a_daily_job_ends_its_run(fleet):
     assert [job["state"] for job in fleet.statuses()] == ["cancelled"] * 2
 
 
+def test_resuming_a_daily_job_resumes_its_failed_run(fleet):
+    due = minutes_from(datetime.now(timezone.utc), -1)
+    run = "job@" + due.strftime("%Y-%m-%d")
+    fleet.audience(5)
+    fleet.mock.set(everyone={"status": 401})
+    fleet.submit(daily={"at": due.strftime("%H:%M")}, start_at=minutes_from(due, -5).isoformat())
+    fleet.worker()
+    until(lambda: fleet.mock.requests, "the run")
+    fleet.end(run, "failed")
+    until(lambda: run not in fleet.zk.children(fleet.path + "/active"), "the run to be put away")
+    fleet.mock.set(everyone=None)
+    fleet.output("resume", "job")
+    assert fleet.end(run)["sent"] == 5
+
+
 def test_start_time_rate_and_expiry(fleet):
     fleet.audience(5000)
     workers = [fleet.worker(), fleet.worker()]

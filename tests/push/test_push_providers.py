@@ -217,6 +217,14 @@ def test_a_webhook_id_is_the_same_on_a_retry_which_honours_retry_after(fleet):
     assert [sum(entry["device"] == n for entry in log) for n in (4, 5)] == [3, 1]
 
 
+def test_one_throttled_device_does_not_hold_the_others_for_its_back_off(fleet):
+    fleet.audience(60)
+    fleet.mock.set(script={1: [{"status": 429}]})
+    fleet.worker()
+    fleet.submit(retry_after="1h", rate=30)
+    until(lambda: fleet.mock.devices() == list(range(2, 61)), "the others")
+
+
 def test_a_request_that_gets_no_reply_times_out_and_is_retried(fleet):
     fleet.use("apns", request_timeout="1s")
     fleet.audience(1)
@@ -236,6 +244,16 @@ def test_an_audience_that_starts_with_invalid_tokens_can_still_end(fleet):
     fleet.send(state="failed", provider="huawei")
     fleet.output("resume", "job")
     assert counts(fleet.end(), "sent", "dead", "failed") == (1, 0, 500)
+
+
+def test_a_retry_does_not_count_as_a_doubt_about_the_token(fleet):
+    replies = [apns(500, "InternalServerError"), apns(400, "DeviceTokenNotForTopic")]
+    fleet.use("apns")
+    fleet.audience(1500)
+    fleet.mock.set(script=dict.fromkeys(range(1, 1501), replies))
+    fleet.worker()
+    result = fleet.send(state="failed", provider="apns")
+    assert result["retries"] and counts(result, "dead", "failed") == (0, 0)
 
 
 def test_a_refused_client_certificate_fails_the_job(fleet):

@@ -81,6 +81,25 @@ def test_reloading(fleet):
     assert fleet.check_accounts(1, name).count("ok") >= 3
 
 
+def test_monitoring_counts_an_entry_that_only_the_leader_lacks(timed):
+    def monitor():
+        return timed.procs.run("zkr", "history", "-q", "--max-age=1h", timed.path)
+    working, billing = "@every 1s " + NOTE, ("# zkr-name: billing", RARELY + "true")
+    timed.write(working, *billing)
+    leader = timed.scheduler()
+    timed.await_starts(1)
+    timed.write(working)
+    reload(leader)
+    until(lambda: monitor().returncode == 0)
+    timed.write(working, *billing)
+    standby = timed.scheduler()
+    until(lambda: "the leader does not have this job" in standby.errors())
+    assert "billing has never succeeded" in monitor().stderr
+    stop(standby)
+    timed.server.set_clock("2030-06-03T02:40:00Z")
+    assert monitor().returncode == 0
+
+
 def test_term_lets_jobs_end_and_then_hands_over(fleet):
     fleet.write("@every 1s %s; until [ -e go ]; do sleep 0.05; done" % NOTE)
     first, second = fleet.scheduler(), fleet.scheduler()

@@ -1,6 +1,6 @@
 /*
- * push_database KEY_FILE URL: a worker with a driver of its own, over a table with sparse keys that
- * changes under the job. It prints the job's counts, and the keys of the dead.
+ * push_database KEY_FILE URL [PROVIDER]: a worker with a driver of its own, over a table with
+ * sparse keys that changes under the job. It prints the job's counts, and the keys of the dead.
  */
 #include "tests/support/must.h"
 
@@ -15,17 +15,19 @@
 
 /* 1: every seventh device is gone. 2: devices from 300 up have registered new tokens. */
 static atomic_int era;
+/* What the rows name from era 1 on. */
+static const char *later_provider;
 
 static int read_table(void *context, int64_t first, int64_t last, zkr_push_sink *sink)
 {
-    static const char *const names[] = {"User ID", "token", "note"};
+    static const char *const names[] = {"User ID", "token", "provider"};
     int rc = ZKR_OK, now = era;
     (void)context;
     for (int64_t n = 1; n <= DEVICES && !rc; n++) {
         char user[32], token[65];
         snprintf(user, sizeof user, "u%" PRId64, n);
         snprintf(token, sizeof token, "%d%063" PRIx64, now == 2 && n >= 300, (uint64_t)n);
-        const char *const values[] = {user, token, NULL};
+        const char *const values[] = {user, token, now ? later_provider : NULL};
         if (n * STRIDE >= first && n * STRIDE <= last && (!now || n % 7))
             rc = zkr_push_emit(sink, &(zkr_push_device){n * STRIDE, 3, names, values});
     }
@@ -81,8 +83,9 @@ int main(int argc, char **argv)
     zkr_push_worker *worker;
     zkr_push_status status;
     char id[ZKR_PUSH_ID_SIZE];
-    if (argc != 3)
+    if (argc < 3)
         return 64;
+    later_provider = argv[3];
     must(zkr_client_open(getenv("ZKR_HOSTS"), NULL, &client));
     must(zkr_key_load(argv[1], &key));
     must(zkr_push_new(client, key, &(zkr_push_options){.on_log = on_log}, &push));

@@ -104,6 +104,13 @@ TEST(several_catch_ups_run_in_order)
     expect_history("60:late*7 480:ok 540:ok 600:running");
 }
 
+TEST(catch_ups_give_way_when_a_new_time_comes_during_a_run)
+{
+    begin((zkr_policy){.catch_ups = 3});
+    CHECK(turn(610) == 480 && turn(661) == NONE && finish(670) == NONE && turn(720) == 720);
+    expect_history("60:late*7 480:ok 540:overlap*3 720:running");
+}
+
 TEST(no_catch_up_past_the_deadline)
 {
     begin((zkr_policy){.deadline_ms = 20000});
@@ -133,6 +140,13 @@ TEST(retries_are_counted_and_are_not_for_failures)
     CHECK(turn(120) == 120 && finish(121) == NONE);
     expect_history("60:unknown 60:unknown 120:failed");
     CHECK(ledger.job.last_success_ms == ZKR_NO_TIME);
+}
+
+TEST(a_crash_is_retried_past_its_deadline_only_until_the_next_time)
+{
+    begin((zkr_policy){.retries = 2, .deadline_ms = 20000});
+    CHECK(turn(60) == 60 && take_over(110) == 60 && take_over(150) == NONE);
+    expect_history("60:unknown 60:unknown 120:late");
 }
 
 TEST(a_claim_whose_reply_was_lost_is_started_without_a_second_record)

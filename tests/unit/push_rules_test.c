@@ -29,6 +29,15 @@ TEST(own_times_come_once_across_a_change_of_clocks)
     zkr_push_free(push);
 }
 
+TEST(an_allowed_url_is_not_a_prefix_of_another_name)
+{
+    const char *const allowed[] = {"https://a.example/feed", "https://b.example/get?key=1", NULL};
+    CHECK(zkr__push_allows(allowed, "https://a.example/feed/today?x=1"));
+    CHECK(zkr__push_allows(allowed, "https://b.example/get?key=1&x=1"));
+    CHECK(!zkr__push_allows(allowed, "https://a.example/feed&more"));
+    CHECK(!zkr__push_allows(allowed, "https://b.example/get?key=1/2"));
+}
+
 TEST(a_daily_run_by_send_at_reaches_to_the_next_run)
 {
     zkr_push *push = new_push();

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define HOOK_LIMIT_MS 60000
+#define PEEK_MS 100
 #define FIRST_RETRY_MS 1000
 #define RETRY_MAX_MS 60000
 
@@ -47,6 +48,7 @@ int outlet_open(struct outlet *outlet, const struct config *config, const struct
                             : zkr_fail(ZKR_ENOMEM, "out of memory");
     if (!rc && outlet->file)
         rc = check_folder(outlet, config);
+    outlet->inherited = outlet->file && access(outlet->file, F_OK) == 0;
     if (!rc)
         rc = config_string(config, item->settings, "on_change", &outlet->hook);
     return rc ? rc : zkr_token_listen(item->token, on_token, outlet);
@@ -132,6 +134,24 @@ static void reap_hook(struct outlet *outlet)
     retry_later(outlet, zkr_last_error());
 }
 
+static void remove_file(struct outlet *outlet)
+{
+    if (outlet->file && unlink(outlet->file) == 0)
+        cli_error(0, "%s: the token has expired, so %s was removed", outlet->item->name,
+                  outlet->file);
+}
+
+/* While ZooKeeper is out of touch the file stays, since its token may well be good. */
+static void judge_inherited(struct outlet *outlet)
+{
+    zkr_token_value value;
+    if (zkr_token_peek(outlet->item->token, PEEK_MS, &value) == ZKR_ENONODE) {
+        remove_file(outlet);
+        outlet->inherited = false;
+    }
+    zkr_token_value_free(&value);
+}
+
 /* Takes text, which is NULL if no token is in service. Returns whether the file is up to date. */
 static bool publish(struct outlet *outlet, char *text)
 {
@@ -144,11 +164,9 @@ static bool publish(struct outlet *outlet, char *text)
             retry_later(outlet, zkr_last_error());
         return same;
     }
-    if (!text && outlet->file) {
-        unlink(outlet->file);
-        cli_error(0, "%s: the token has expired, so %s was removed", outlet->item->name,
-                  outlet->file);
-    }
+    if (!text)
+        remove_file(outlet);
+    outlet->inherited = false;
     free(outlet->published);
     outlet->published = text;
     outlet->hook_due = text && outlet->hook;
@@ -160,6 +178,8 @@ int64_t outlet_step(struct outlet *outlet)
 {
     if (outlet->hook_process)
         reap_hook(outlet);
+    if (outlet->inherited)
+        judge_inherited(outlet);
     int64_t now = cli_now_ms(), next = now + RETRY_MAX_MS;
     pthread_mutex_lock(&outlet->mutex);
     char *text = outlet->latest && now < outlet->until_ms ? strdup(outlet->latest) : NULL;

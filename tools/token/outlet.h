@@ -19,6 +19,7 @@ struct outlet {
     int64_t until_ms;
 
     char *published; /* NULL while there is no file of ours */
+    bool inherited;  /* the file is from an earlier run, and its token's expiry is not known */
     bool hook_due;
     pid_t hook_process;
     int64_t hook_began_ms, retry_at_ms, retry_ms, published_until_ms;

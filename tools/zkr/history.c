@@ -7,6 +7,7 @@
 
 /* `zkr lock --once` claims up to five minutes ahead, but a start or an end never lies ahead. */
 #define CLOCK_SLACK_MS 5000
+#define STILL_WANTED_MS 180000 /* three of a standby's looks */
 
 static const char help[] =
     "Usage: zkr history [OPTIONS] PATH [JOB]\n"
@@ -114,6 +115,7 @@ static cJSON *job_json(const zkr_job_history *job)
     cli_json_add_text(item, "zone", job->zone);
     cJSON_AddBoolToObject(item, "paused", job->paused);
     add_time(item, "retired", job->retired_ms);
+    add_time(item, "wanted", job->wanted_ms);
     add_time(item, "last_success", job->last_success_ms);
     cJSON *runs = cJSON_AddArrayToObject(item, "runs");
     for (size_t i = 0; i < job->count; i++)
@@ -167,7 +169,13 @@ static int judge_age(const char *name, int64_t success, int64_t now, int64_t max
     return 0;
 }
 
-/* max_age_ms is negative if there is none. A retired job counts only when it is all there is. */
+/* A job that only the leader lacks is not meant to have stopped. */
+static bool is_removed(const zkr_job_history *job, int64_t now)
+{
+    return job->retired_ms != ZKR_NO_TIME && now - job->wanted_ms > STILL_WANTED_MS;
+}
+
+/* max_age_ms is negative if there is none. A removed job counts only when it is all there is. */
 static int judge(const char *path, const zkr_history *history, int64_t max_age_ms)
 {
     if (history->now_ms == ZKR_NO_TIME)
@@ -178,13 +186,13 @@ static int judge(const char *path, const zkr_history *history, int64_t max_age_m
                                           path);
     bool any_scheduled = false;
     for (size_t i = 0; i < history->count; i++)
-        any_scheduled |= history->jobs[i].retired_ms == ZKR_NO_TIME;
+        any_scheduled |= !is_removed(&history->jobs[i], history->now_ms);
     int status = 0;
     for (size_t i = 0; i < history->count; i++) {
         const zkr_job_history *job = &history->jobs[i];
         const char *name = *job->name ? job->name : path;
         report_future(name, job, history->now_ms);
-        if (max_age_ms >= 0 && (job->retired_ms == ZKR_NO_TIME || !any_scheduled))
+        if (max_age_ms >= 0 && (!is_removed(job, history->now_ms) || !any_scheduled))
             status |= judge_age(name, job->last_success_ms, history->now_ms, max_age_ms);
     }
     return status;
