@@ -84,13 +84,16 @@ int zkr__http_new(const char *ca_file, int64_t timeout_ms, CURL **out)
         return zkr_fail(ZKR_ECONFIG, "cannot read the CA file %s: %s", ca_file, strerror(errno));
     pthread_once(&once, start_curl);
     CURL *easy = curl_easy_init();
+    /* libcurl keeps a file of authorities parsed only if no folder is named beside it. */
+    char *system_file = NULL;
+    curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_file);
     if (!easy || curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
         curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
         curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||
         curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)timeout_ms) ||
         curl_easy_setopt(easy, CURLOPT_USERAGENT, "zkr/" PACKAGE_VERSION) ||
-        (ca_file && (curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file) ||
-                     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL)))) {
+        (ca_file && curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file)) ||
+        ((ca_file || system_file) && curl_easy_setopt(easy, CURLOPT_CAPATH, NULL))) {
         curl_easy_cleanup(easy);
         return zkr_fail(ZKR_ESYSTEM, "cannot set up libcurl; it needs TLS support");
     }

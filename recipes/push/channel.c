@@ -10,6 +10,7 @@
  * requests under way, whose fate is then unknown. So we move to a new connection before that.
  */
 #define RESETS_PER_LINK 900
+#define OPEN_NEXT_AT (RESETS_PER_LINK / 2) /* so that sending goes on during its handshake */
 #define FIRST_CURL_WITHOUT_RESETS 0x081700 /* of those that were tried */
 #define STALL_MS 2000
 #define BUFFER_SIZE 16384L
@@ -20,11 +21,20 @@ static bool multiplexes(const struct zkr__channel *channel)
     return channel->options->driver && channel->options->driver->http2;
 }
 
+/* The oldest that takes requests. NULL if there is none. */
+static struct zkr__link *link_in_use(const struct zkr__channel *channel)
+{
+    struct zkr__link *link, *oldest = NULL;
+    LIST_FOREACH (link, &channel->links, sibling)
+        oldest = link->retired ? oldest : link;
+    return oldest;
+}
+
 bool zkr__channel_has_room(const struct zkr__channel *channel)
 {
     /* APNs allows one stream until then, and libcurl can open more before it has heard so. */
-    const struct zkr__link *link = LIST_FIRST(&channel->links);
-    if (multiplexes(channel) && link && !link->retired && !link->admitted && link->busy)
+    const struct zkr__link *link = link_in_use(channel);
+    if (multiplexes(channel) && link && !link->admitted && link->busy)
         return false;
     return channel->busy_count < channel->options->concurrency;
 }
@@ -66,15 +76,10 @@ int zkr__channel_spare(struct zkr__channel *channel, struct zkr__transfer **out)
     return ZKR_OK;
 }
 
-static struct zkr__link *current_link(struct zkr__channel *channel)
+static struct zkr__link *new_link(const struct zkr__channel *channel)
 {
     const zkr_push_provider_options *options = channel->options;
-    struct zkr__link *link = LIST_FIRST(&channel->links);
-    if (link && channel->resets_streams && link->issued >= RESETS_PER_LINK)
-        link->retired = true;
-    if (link && !link->retired)
-        return link;
-    link = calloc(1, sizeof *link);
+    struct zkr__link *link = calloc(1, sizeof *link);
     if (!link || !(link->multi = curl_multi_init())) {
         free(link);
         return NULL;
@@ -85,7 +90,20 @@ static struct zkr__link *current_link(struct zkr__channel *channel)
     curl_multi_setopt(link->multi, CURLMOPT_MAXCONNECTS, (long)options->concurrency);
     curl_multi_setopt(link->multi, CURLMOPT_MAX_CONCURRENT_STREAMS, (long)ZKR_PUSH_BATCH_MAX);
     link->socket = CURL_SOCKET_BAD;
-    LIST_INSERT_HEAD(&channel->links, link, sibling);
+    return link;
+}
+
+static struct zkr__link *next_link(struct zkr__channel *channel)
+{
+    struct zkr__link *link = link_in_use(channel);
+    bool needs_successor = link && link == LIST_FIRST(&channel->links) && channel->resets_streams &&
+                           link->issued >= OPEN_NEXT_AT;
+    if (link && !needs_successor)
+        return link;
+    link = channel->spare ? channel->spare : new_link(channel);
+    channel->spare = NULL;
+    if (link)
+        LIST_INSERT_HEAD(&channel->links, link, sibling);
     return link;
 }
 
@@ -124,15 +142,17 @@ int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *trans
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)transfer->timeout_ms);
     if (!channel->busy_count)
         channel->last_run_ms = zkr__now() / ZKR__MS;
-    transfer->link = current_link(channel);
+    transfer->link = next_link(channel);
     if (!transfer->link || curl_multi_add_handle(transfer->link->multi, easy))
         return zkr__no_memory();
     curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket_opened);
     curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer->link);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, transfer->link);
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)!transfer->link->issued);
     transfer->link->busy++;
     transfer->link->issued++;
+    transfer->link->retired = channel->resets_streams && transfer->link->issued >= RESETS_PER_LINK;
     channel->busy_count++;
     LIST_REMOVE(transfer, sibling);
     LIST_INSERT_HEAD(&channel->busy, transfer, sibling);
@@ -141,9 +161,24 @@ int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *trans
 
 static void free_link(struct zkr__link *link)
 {
-    LIST_REMOVE(link, sibling);
-    curl_multi_cleanup(link->multi);
+    if (link)
+        curl_multi_cleanup(link->multi);
     free(link);
+}
+
+/*
+ * A multi handle keeps the parsed authorities, which cost as much as hundreds of requests. If it is
+ * limited to one connection, a fresh one pushes the old one out.
+ */
+static void put_away(struct zkr__channel *channel, struct zkr__link *link)
+{
+    LIST_REMOVE(link, sibling);
+    if (channel->spare || !multiplexes(channel)) {
+        free_link(link);
+        return;
+    }
+    *link = (struct zkr__link){.multi = link->multi, .socket = link->socket};
+    channel->spare = link;
 }
 
 static void cork(const struct zkr__link *link, int on)
@@ -181,7 +216,7 @@ void zkr__channel_run(struct zkr__channel *channel)
         if (link->busy)
             perform(link);
         else if (link->retired)
-            free_link(link);
+            put_away(channel, link);
     }
 }
 
@@ -240,6 +275,7 @@ void zkr__channel_close(struct zkr__channel *channel)
         next = LIST_NEXT(link, sibling);
         free_link(link);
     }
+    free_link(channel->spare);
     zkr_token_value_free(&channel->token);
     *channel = (struct zkr__channel){.options = channel->options};
 }

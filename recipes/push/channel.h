@@ -32,6 +32,7 @@ struct zkr__channel {
     const zkr_push_provider_options *options;
     LIST_HEAD(, zkr__link) links; /* the newest first */
     LIST_HEAD(, zkr__transfer) idle, busy;
+    struct zkr__link *spare;
     int busy_count;
     bool resets_streams;
     int64_t last_run_ms;

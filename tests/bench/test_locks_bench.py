@@ -18,7 +18,7 @@ pytestmark = pytest.mark.bench
 
 HERE = Path(__file__).parent
 KAZOO = ["/usr/bin/python3", HERE / "kazoo_cycles.py"]
-ROUNDS = int(os.environ.get("ZKR_BENCH_ROUNDS", 3))
+ROUNDS = int(os.environ.get("ZKR_BENCH_ROUNDS", 7))
 SECONDS = float(os.environ.get("ZKR_BENCH_SECONDS", 1.5))
 PRODUCTION = {"tickTime": 2000, "initLimit": 10, "syncLimit": 5, "forceSync": "yes",
               "preAllocSize": 65536, "java": ["-Xmx1g"]}
@@ -28,6 +28,12 @@ paths = ("/bench-%d" % number for number in itertools.count())
 
 def received(servers):
     return sum(int(re.search(r"Received: (\d+)", until(lambda: s.ask("srvr")))[1]) for s in servers)
+
+
+def cpu_us(*processes):
+    fields = (Path("/proc/%d/stat" % p.pid).read_text().rpartition(")")[2].split()
+              for p in processes)
+    return sum(int(f[11]) + int(f[12]) for f in fields) * 1e6 / os.sysconf("SC_CLK_TCK")
 
 
 class Contest:
@@ -40,22 +46,27 @@ class Contest:
             "zkr": [build.program("tests/bench/cycles")],
             "Curator": java_command(HERE / "Cycles.java"), "kazoo": KAZOO,
             "floor": [build.program("tests/bench/floor")]}.items()}
-        for name, *load in ("zkr", 1, 32, 25), ("zkr", 8, 8, 5), ("Curator", 8, 8, 20), \
-                           ("Curator", 1, 1, 8):
-            self.run(name, *load)  # warms both JVMs up
+        # The JVMs share the processors, so three servers take longer to warm up.
+        for name, *load in [("zkr", 1, 32, 25), ("zkr", 8, 8, 5), ("Curator", 8, 8, 20),
+                            ("Curator", 1, 1, 8)] * len(servers):
+            self.run(name, *load)
+
+    def spent(self, player):
+        return received(self.servers), cpu_us(*(s.process for s in self.servers)), cpu_us(player)
 
     def run(self, name, sessions, threads, seconds, hold_us=0):
-        """Cycles a second, requests a cycle, and the median and 99th percentile of hand-offs."""
+        """Cycles a second; for each cycle the requests, the servers' CPU and the client's; and the
+        median and 99th percentile of hand-offs."""
         player = self.players[name]
         player.tell("%s %d %d %g %d" % (next(paths), sessions, threads, seconds, hold_us))
         player.line(300)
-        before = received(self.servers)
+        before = self.spent(player)
         player.tell("")
         cycles, rate, p50, p99 = map(float, player.line(300).split())
-        requests = received(self.servers) - before
+        costs = [(after - at_first) / cycles for at_first, after in zip(before, self.spent(player))]
         player.tell("")
         player.line(300)
-        return rate, requests / cycles, p50, p99
+        return rate, *costs, p50, p99
 
     def medians(self, names, *load, **options):
         runs = [{name: self.run(name, *load, SECONDS, **options) for name in names}
@@ -69,17 +80,19 @@ def test_cycles(new_server, procs, size):
     started = (new_server(Server, **PRODUCTION) if size == 1 else
                new_server(Ensemble, relayed=False, **PRODUCTION)).start()
     contest = Contest(procs, [started] if size == 1 else started.servers)
-    print("\n%d server(s): cycles a second (requests a cycle), medians of %d" % (size, ROUNDS))
+    print("\n%d server(s), medians of %d: cycles a second (a cycle's requests, us of the servers' "
+          "CPU, us of the client's)" % (size, ROUNDS))
     for sessions, threads in WORKLOADS:
         # kazoo waits with select(), which cannot take the descriptors of 500 sessions.
         names = ["zkr", "Curator"] + ["kazoo"] * (sessions < 500) + ["floor"] * (threads == 1)
         found = contest.medians(names, sessions, threads)
         print("%3d sessions, %3d threads: " % (sessions, threads) + "; ".join(
-            "%s %.0f (%.2f), zkr %.2fx" % (name, *found[name][:2], found["zkr"][0] / found[name][0])
+            "%s %.0f (%.2f, %.0f, %.0f), zkr %.2fx" % (
+                name, *found[name][:4], found["zkr"][0] / found[name][0])
             for name in names), flush=True)
         assert all(figures[0] > 0 for figures in found.values())
     for name, figures in contest.medians(["zkr", "Curator", "kazoo"], 8, 8, hold_us=5000).items():
-        print("hand-off with 5 ms holds, %s: median %.2f ms, p99 %.2f ms" % (name, *figures[2:]))
+        print("hand-off with 5 ms holds, %s: median %.2f ms, p99 %.2f ms" % (name, *figures[4:]))
 
 
 @pytest.fixture

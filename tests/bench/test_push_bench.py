@@ -110,7 +110,7 @@ def test_speed_beside_node_apn_and_h2load(fleet):
         return now() - start
 
     runs = {zkr_push: [], node_apn: [], h2load: []}
-    for number in range(3):
+    for number in range(7):
         for sender, results in runs.items():
             cpu = cpu_seconds(worker) + children_cpu_seconds()
             rate = count / sender("round%d" % number)
@@ -118,7 +118,7 @@ def test_speed_beside_node_apn_and_h2load(fleet):
     rates = {}
     for sender, results in runs.items():
         rates[sender], cpu = map(statistics.median, zip(*results))
-        print("%-8s %6d a second, %3.0f us of CPU each (medians of 3 x %d)"
+        print("%-8s %6d a second, %3.0f us of CPU each (medians of 7 x %d)"
               % (sender.__name__, rates[sender], cpu * 1e6, count))
     print("zkr-push / node-apn %.2f; zkr-push / h2load %.2f"
           % (rates[zkr_push] / rates[node_apn], rates[zkr_push] / rates[h2load]))
