@@ -239,6 +239,15 @@ static bool caused_reset(CURL *easy)
            curl_version_info(CURLVERSION_NOW)->version_num < FIRST_CURL_WITHOUT_RESETS;
 }
 
+void zkr__channel_reconnect(struct zkr__channel *channel, const struct zkr__transfer *transfer)
+{
+    struct zkr__link *link;
+    /* One that was opened ahead is likely to share the fault. */
+    if (!transfer->link->retired)
+        LIST_FOREACH (link, &channel->links, sibling)
+            link->retired = true;
+}
+
 struct zkr__transfer *zkr__channel_next_ended(struct zkr__channel *channel)
 {
     struct zkr__link *link;
@@ -253,7 +262,8 @@ struct zkr__transfer *zkr__channel_next_ended(struct zkr__channel *channel)
         transfer->code = ended->data.result;
         channel->resets_streams = channel->resets_streams || caused_reset(transfer->easy);
         /* A connection that has stalled would take the next requests down too. */
-        link->retired |= transfer->code != CURLE_OK;
+        if (transfer->code != CURLE_OK)
+            zkr__channel_reconnect(channel, transfer);
         long status = zkr__http_status(transfer->easy);
         link->admitted |= status && status != 401 && status != 403;
         make_idle(channel, transfer);

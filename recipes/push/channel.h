@@ -7,7 +7,7 @@
 
 TAILQ_HEAD(zkr__messages, zkr__message);
 
-/* A multi handle. Once a newer one has taken its place, it lasts until its requests have ended. */
+/* A multi handle. Once it is retired it takes no more, and lasts until its requests have ended. */
 struct zkr__link {
     LIST_ENTRY(zkr__link) sibling;
     CURLM *multi;
@@ -32,7 +32,7 @@ struct zkr__channel {
     const zkr_push_provider_options *options;
     LIST_HEAD(, zkr__link) links; /* the newest first */
     LIST_HEAD(, zkr__transfer) idle, busy;
-    struct zkr__link *spare;
+    struct zkr__link *spare; /* retired and idle, to be used again */
     int busy_count;
     bool resets_streams;
     int64_t last_run_ms;
@@ -53,6 +53,8 @@ void zkr__channel_run(struct zkr__channel *channel);
 /* A transfer that has ended and is idle again, or NULL. Its link lasts until the next run. */
 struct zkr__transfer *zkr__channel_next_ended(struct zkr__channel *channel);
 /* Drops every request and connection. The channel can be used again. */
+/* Later requests get a new connection, unless they have one since that transfer's. */
+void zkr__channel_reconnect(struct zkr__channel *channel, const struct zkr__transfer *transfer);
 void zkr__channel_close(struct zkr__channel *channel);
 
 #endif

@@ -198,7 +198,8 @@ void zkr__send_end(struct zkr__turn *turn, struct zkr__provider *provider,
     zkr_push_verdict verdict = outcome.verdict;
     int64_t wait_ms = verdict == ZKR_VERDICT_DONE ? 0 : zkr__http_retry_after_ms(transfer->easy);
     wait_ms = wait_ms ? wait_ms : zkr__min(outcome.wait_ms, ZKR__DAY_MS);
-    transfer->link->retired |= outcome.reconnect;
+    if (outcome.reconnect)
+        zkr__channel_reconnect(channel, transfer);
     if (verdict == ZKR_VERDICT_REFRESH) {
         replace_token(turn, provider, transfer, outcome.reason);
     } else if (verdict == ZKR_VERDICT_FAIL_JOB) {

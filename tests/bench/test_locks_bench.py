@@ -22,7 +22,8 @@ ROUNDS = int(os.environ.get("ZKR_BENCH_ROUNDS", 7))
 SECONDS = float(os.environ.get("ZKR_BENCH_SECONDS", 1.5))
 PRODUCTION = {"tickTime": 2000, "initLimit": 10, "syncLimit": 5, "forceSync": "yes",
               "preAllocSize": 65536, "java": ["-Xmx1g"]}
-WORKLOADS = [(1, 1), (8, 8), (64, 64), (500, 500), (1, 32)]
+# The last leaves the JVM of Curator slower, which would flatter zkr in any that followed.
+WORKLOADS = [(1, 1), (1, 32), (8, 8), (64, 64), (500, 500)]
 paths = ("/bench-%d" % number for number in itertools.count())
 
 
@@ -82,6 +83,8 @@ def test_cycles(new_server, procs, size):
     contest = Contest(procs, [started] if size == 1 else started.servers)
     print("\n%d server(s), medians of %d: cycles a second (a cycle's requests, us of the servers' "
           "CPU, us of the client's)" % (size, ROUNDS))
+    for name, figures in contest.medians(["zkr", "Curator", "kazoo"], 8, 8, hold_us=5000).items():
+        print("hand-off with 5 ms holds, %s: median %.2f ms, p99 %.2f ms" % (name, *figures[4:]))
     for sessions, threads in WORKLOADS:
         # kazoo waits with select(), which cannot take the descriptors of 500 sessions.
         names = ["zkr", "Curator"] + ["kazoo"] * (sessions < 500) + ["floor"] * (threads == 1)
@@ -91,8 +94,6 @@ def test_cycles(new_server, procs, size):
                 name, *found[name][:4], found["zkr"][0] / found[name][0])
             for name in names), flush=True)
         assert all(figures[0] > 0 for figures in found.values())
-    for name, figures in contest.medians(["zkr", "Curator", "kazoo"], 8, 8, hold_us=5000).items():
-        print("hand-off with 5 ms holds, %s: median %.2f ms, p99 %.2f ms" % (name, *figures[4:]))
 
 
 @pytest.fixture
