@@ -52,9 +52,9 @@ int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *trans
 void zkr__channel_run(struct zkr__channel *channel);
 /* A transfer that has ended and is idle again, or NULL. Its link lasts until the next run. */
 struct zkr__transfer *zkr__channel_next_ended(struct zkr__channel *channel);
-/* Drops every request and connection. The channel can be used again. */
 /* Later requests get a new connection, unless they have one since that transfer's. */
 void zkr__channel_reconnect(struct zkr__channel *channel, const struct zkr__transfer *transfer);
+/* Drops every request and connection. The channel can be used again. */
 void zkr__channel_close(struct zkr__channel *channel);
 
 #endif
