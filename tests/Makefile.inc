@@ -85,6 +85,10 @@ soak: test-programs
 bench: test-programs
 	$(srcdir)/tests/run . -m bench -n0 -s $(BENCH)
 
+# The Java peers that the tests compile.
+clean-local:
+	rm -rf java
+
 # Everything under tests/ is shipped, without a list of the scripts and data.
 dist-hook:
 	cd $(srcdir) && tar -cf - --exclude=node_modules --exclude=__pycache__ --exclude=.deps \
