@@ -11,6 +11,7 @@ import pytest
 from support import build
 from support.curator import Curator, java_command
 from support.jobs import guard_of
+from support.process import cpu_seconds, peak_memory
 from support.servers import Ensemble, Server
 from support.waiting import now, stays, until
 
@@ -31,12 +32,6 @@ def received(servers):
     return sum(int(re.search(r"Received: (\d+)", until(lambda: s.ask("srvr")))[1]) for s in servers)
 
 
-def cpu_us(*processes):
-    fields = (Path("/proc/%d/stat" % p.pid).read_text().rpartition(")")[2].split()
-              for p in processes)
-    return sum(int(f[11]) + int(f[12]) for f in fields) * 1e6 / os.sysconf("SC_CLK_TCK")
-
-
 class Contest:
     def __init__(self, procs, servers):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -53,7 +48,8 @@ class Contest:
             self.run(name, *load)
 
     def spent(self, player):
-        return received(self.servers), cpu_us(*(s.process for s in self.servers)), cpu_us(player)
+        servers = (server.process for server in self.servers)
+        return received(self.servers), cpu_seconds(*servers) * 1e6, cpu_seconds(player) * 1e6
 
     def run(self, name, sessions, threads, seconds, hold_us=0):
         """Cycles a second; for each cycle the requests, the servers' CPU and the client's; and the
@@ -101,10 +97,6 @@ def server(new_server):
     return new_server(**PRODUCTION).start()
 
 
-def resident_kib(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/%d/status" % pid).read_text())[1])
-
-
 def test_one_command(server, procs):
     commands = {"zkr": ["zkr", "lock", "-z", server.hosts], "kazoo": KAZOO + [server.hosts]}
     times = {name: [] for name in commands}
@@ -119,7 +111,8 @@ def test_one_command(server, procs):
     holder.line()
     ours, theirs = median(times["zkr"]), median(times["kazoo"])
     print("\nlock PATH true: zkr %.1f ms, kazoo %.1f ms, %.1fx; resident %d KiB, guard %d KiB" % (
-        ours, theirs, theirs / ours, resident_kib(holder.pid), resident_kib(guard_of(holder))))
+        ours, theirs, theirs / ours, peak_memory(holder.pid) / 1024,
+        peak_memory(guard_of(holder)) / 1024))
     assert holder.finish() == 0
 
 

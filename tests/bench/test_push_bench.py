@@ -5,12 +5,12 @@ import resource
 import socket
 import statistics
 import time
-from pathlib import Path
 
 import jwt
 import pytest
 
 from support import build, npm
+from support.process import cpu_seconds, peak_memory
 from support.push import PushFleet, survive_faults, token
 from support.waiting import now, until
 
@@ -34,16 +34,6 @@ def write_audience(fleet, rows):
     with open(fleet.exports / "devices.csv", "w") as file:
         file.write("user_id,token,region\n")
         file.writelines("u%d,%s,r%d\n" % (n, token(n), n % 20) for n in range(1, rows + 1))
-
-
-def peak_memory(worker):
-    status = Path("/proc/%d/status" % worker.pid).read_text()
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
-
-
-def cpu_seconds(process):
-    fields = Path("/proc/%d/stat" % process.pid).read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def stored_bytes(zk, path):
@@ -134,7 +124,7 @@ def test_a_million_with_the_leader_killed_and_another_cut_off(fleet, zk, new_rel
     result = fleet.state()
     print("a million to APNs in %.0f s: none missed, %d repeats for two lost workers"
           % ((result["ended_ms"] - result["started_ms"]) / 1000, repeats))
-    peak = max(peak_memory(worker) for worker in fleet.workers if worker.poll() is None)
+    peak = max(peak_memory(worker.pid) for worker in fleet.workers if worker.poll() is None)
     print("peak memory of a surviving worker %.1f MiB" % (peak / MIB))
     assert peak < 64 * MIB
 
@@ -161,5 +151,5 @@ def test_memory_and_znodes(fleet, rows):
     dead = sum(fleet.zk.kazoo.exists(job + name).dataLength
                for name in fleet.zk.children(job) if name.startswith("dead-"))
     print("%d rows: peak memory %.1f MiB; at most %d kB in ZooKeeper, and %d kB for %d dead"
-          % (rows, peak_memory(worker) / MIB, max(sizes) / 1000, dead / 1000, rows // 100))
-    assert peak_memory(worker) < 64 * MIB and max(sizes) < 2000000
+          % (rows, peak_memory(worker.pid) / MIB, max(sizes) / 1000, dead / 1000, rows // 100))
+    assert peak_memory(worker.pid) < 64 * MIB and max(sizes) < 2000000

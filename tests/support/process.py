@@ -1,6 +1,7 @@
 """Programs that a test starts."""
 import os
 import queue
+import re
 import signal
 import subprocess
 import threading
@@ -20,6 +21,16 @@ def _stat(pid):
 def alive(pid):
     fields = _stat(pid)
     return bool(fields) and fields[0] != "Z"
+
+
+def cpu_seconds(*processes):
+    ticks = sum(int(field) for process in processes for field in _stat(process.pid)[11:13])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def peak_memory(pid):
+    """Resident, in bytes."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/%d/status" % pid).read_text())[1])
 
 
 def descendants(root):
