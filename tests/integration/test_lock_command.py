@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support.process import alive
+from support.process import alive, stopped
 from support.waiting import until
 
 
@@ -149,6 +149,18 @@ def test_max_runtime_sends_term_and_then_kill(zkr, path, ticks):
     result = zkr.run("zkr", "lock", "--max-runtime", "2", "--kill-after", "1", path,
                      *ticks.job("a", "stubborn"))
     assert result.returncode == 124 and ticks.signals("a") == ["TERM"]
+
+
+def test_cont_follows_term_only_for_a_stopped_process(zkr, path, ticks):
+    wrapper = zkr.start("zkr", "lock", "--kill-after", "1h", path, "-c",
+                        "%s & %s" % (ticks.shell("paused", 1), ticks.shell("running", 1)))
+    ticks.first("running")
+    paused = ticks.first("paused").pid
+    os.kill(paused, signal.SIGSTOP)
+    until(lambda: stopped(paused), "the process to stop")
+    zkr.output("zkr", "revoke", path)
+    assert wrapper.finish() == 79
+    assert ticks.signals("paused") == ["TERM", "CONT"] and ticks.signals("running") == ["TERM"]
 
 
 def test_revoke_stops_the_job_first_and_releases_after(zk, zkr, path, ticks):

@@ -23,6 +23,10 @@ def alive(pid):
     return bool(fields) and fields[0] != "Z"
 
 
+def stopped(pid):
+    return _stat(pid)[0] == "T"
+
+
 def cpu_seconds(*processes):
     ticks = sum(int(field) for process in processes for field in _stat(process.pid)[11:13])
     return ticks / os.sysconf("SC_CLK_TCK")

@@ -11,7 +11,7 @@
 
 struct process {
     pid_t pid, parent, group, session;
-    bool ended;
+    bool stopped, ended;
     char name[16];
 };
 
@@ -62,6 +62,7 @@ static bool read_process(pid_t pid, struct process *out)
         return false;
     snprintf(out->name, sizeof out->name, "%.*s", (int)(field - name - 1), name + 1);
     bool zombie = field[2] == 'Z';
+    out->stopped = field[2] == 'T';
     out->pid = pid;
     out->parent = (pid_t)strtol(field + 3, &field, 10);
     out->group = (pid_t)strtol(field, &field, 10);
@@ -149,7 +150,9 @@ size_t tree_signal(pid_t root, const struct pids *spared, int signal_number)
     size_t count = tree.count;
     for (size_t i = 0; i < count; i++) {
         kill(tree.items[i], signal_number);
-        if (signal_number == SIGTERM)
+        /* CONT would also cancel the stop that a tracer, such as a leak checker, waits for. */
+        struct process process;
+        if (signal_number == SIGTERM && read_process(tree.items[i], &process) && process.stopped)
             kill(tree.items[i], SIGCONT);
     }
     pids_free(&tree);

@@ -17,8 +17,7 @@ void pids_free(struct pids *pids);
 /* The descendants of root that have not ended, parents first. spared, if given, cuts off branches.
  */
 struct pids tree_below(pid_t root, const struct pids *spared);
-/* Returns how many there were. TERM is followed by CONT, so that a stopped process can act on it.
- */
+/* Returns how many there were. A stopped process gets CONT after TERM, so that it can act. */
 size_t tree_signal(pid_t root, const struct pids *spared, int signal_number);
 /* "123 (sleep), 124 (cat)"; empty if there are none. */
 const char *tree_describe(pid_t root, const struct pids *spared, char *out, size_t size);
