@@ -7,7 +7,7 @@
 
 #define CLOCK_PERIOD (30 * ZKR__SECOND)
 #define ROUND_PERIOD (200 * ZKR__MS)
-#define ROUND_GAP_US 20000
+#define ROUND_GAP (20 * ZKR__MS)
 #define FETCHES_PER_LANE 16
 
 int64_t zkr__worker_now_ms(zkr_push_worker *worker)
@@ -223,6 +223,7 @@ static void *run_steward(void *context)
 {
     zkr_push_worker *worker = context;
     while (!worker->stopping) {
+        int64_t began = zkr__now();
         int rc = do_round(worker);
         char complaint[sizeof worker->last_complaint];
         snprintf(complaint, sizeof complaint, "%s", rc ? zkr_last_error() : "");
@@ -234,7 +235,8 @@ static void *run_steward(void *context)
             zkr__cond_wait(&worker->steward_wake, &worker->lock,
                            zkr__now() + (rc ? ZKR__SECOND : ROUND_PERIOD));
         pthread_mutex_unlock(&worker->lock);
-        usleep(ROUND_GAP_US); /* so that many changes cost one round */
+        /* So that many changes cost one round. */
+        usleep((useconds_t)(zkr__max(began + ROUND_GAP - zkr__now(), 0) / 1000));
     }
     /* Another can lead while the lanes wind down. */
     zkr_latch_resign(worker->latch);
