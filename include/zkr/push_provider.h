@@ -48,7 +48,10 @@ typedef struct zkr_push_batch {
 /** It starts with the provider's URL, its bearer token and a JSON content type. */
 typedef struct zkr_push_request zkr_push_request;
 
-/** These append, and a failure in them fails the request. A segment is URL-encoded. */
+/**
+ * These append, and a failure in them fails the request. A literal is sent as it is, and a segment
+ * is URL-encoded. A header with an empty value is left out.
+ */
 ZKR_API void zkr_push_request_path(zkr_push_request *request, const char *literal,
                                    const char *segment);
 ZKR_API void zkr_push_request_header(zkr_push_request *request, const char *name,

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -18,12 +19,12 @@ static bool is_loopback(const char *host)
 }
 
 /* NULL if it is absent. The caller frees it with curl_free(). */
-static char *url_part(const char *url, CURLUPart which)
+static char *url_part(const char *url, CURLUPart which, unsigned flags)
 {
     char *part = NULL;
     CURLU *parsed = curl_url();
     if (parsed && url && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
-        curl_url_get(parsed, which, &part, 0);
+        curl_url_get(parsed, which, &part, flags);
     curl_url_cleanup(parsed);
     return part;
 }
@@ -69,6 +70,17 @@ int zkr__http_set_url(CURL *easy, const char *url)
                 curl_easy_setopt(easy, CURLOPT_URL, url)))
         return zkr_fail(ZKR_ENOMEM, "out of memory");
     return rc;
+}
+
+char *zkr__http_target(const char *url)
+{
+    char *path = url_part(url, CURLUPART_PATH, CURLU_URLENCODE),
+         *query = url_part(url, CURLUPART_QUERY, 0), *target = NULL;
+    if (path && asprintf(&target, "%s%s%s", path, query ? "?" : "", query ? query : "") < 0)
+        target = NULL;
+    curl_free(path);
+    curl_free(query);
+    return target;
 }
 
 static void start_curl(void)
@@ -154,7 +166,7 @@ int zkr__http_result(CURL *easy, CURLcode code, const struct zkr__http_reply *re
         return ZKR_OK;
     char *url = NULL;
     curl_easy_getinfo(easy, CURLINFO_EFFECTIVE_URL, &url);
-    char *host = url_part(url, CURLUPART_HOST);
+    char *host = url_part(url, CURLUPART_HOST, 0);
     const char *name = host ? host : "the server";
     /* Once the request is out, libcurl's details can quote what the server sent back; and before, a
      * proxy's URL. */

@@ -19,6 +19,9 @@ int zkr__http_new(const char *ca_file, int64_t timeout_ms, CURL **out);
 /* Checks url as above and sets it. Loopback is never reached through a proxy. */
 int zkr__http_set_url(CURL *easy, const char *url);
 
+/* The path and query of a checked url, as a request names them. NULL without memory. */
+char *zkr__http_target(const char *url);
+
 /* Zeroed, it is ready for zkr__http_collect(). */
 struct zkr__http_reply {
     char *bytes; /* followed by a NUL; NULL until some arrive */

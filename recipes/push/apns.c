@@ -36,24 +36,30 @@ static int check(const zkr_push_provider_options *options)
     return zkr__driver_needs_app(options, "topic");
 }
 
+static void add_number(zkr_push_request *request, const char *name, int64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%lld", (long long)number);
+    zkr_push_request_header(request, name, text);
+}
+
 static int prepare(const zkr_push_batch *batch, zkr_push_request *request)
 {
     const zkr_push_provider_options *options = batch->provider;
     const char *token = batch->messages->token;
     if (token[strspn(token, "0123456789abcdefABCDEF")])
         return zkr_fail(ZKR_EINVAL, "a device's token is not hexadecimal");
-    char priority[16], expiration[24];
-    snprintf(priority, sizeof priority, "%d",
-             options->priority                ? options->priority
-             : is_type(options, "background") ? 5
-                                              : 10);
-    snprintf(expiration, sizeof expiration, "%lld", (long long)(batch->expires_ms / 1000));
-    zkr_push_request_path(request, "/3/device/", token);
+    zkr_push_request_path(request, "/3/device/", NULL);
+    zkr_push_request_path(request, token, NULL);
     zkr_push_request_header(request, "apns-topic", options->app);
     zkr_push_request_header(request, "apns-push-type",
                             options->push_type ? options->push_type : "alert");
-    zkr_push_request_header(request, "apns-priority", priority);
-    zkr_push_request_header(request, "apns-expiration", expiration);
+    add_number(request, "apns-expiration", batch->expires_ms / 1000);
+    if (options->priority || is_type(options, "background"))
+        add_number(request, "apns-priority", options->priority ? options->priority : 5);
+    /* Each header costs libcurl time, and an empty value leaves out one that APNs does not read. */
+    zkr_push_request_header(request, "accept", "");
+    zkr_push_request_header(request, "user-agent", "");
     if (batch->collapse_id)
         zkr_push_request_header(request, "apns-collapse-id", batch->collapse_id);
     zkr_push_request_body(request, batch->payload, NULL);

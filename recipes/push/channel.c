@@ -55,13 +55,12 @@ int zkr__channel_spare(struct zkr__channel *channel, struct zkr__transfer **out)
     struct zkr__transfer *transfer = calloc(1, sizeof *transfer);
     if (!transfer)
         return zkr__no_memory();
-    int rc = zkr__http_new(options->ca_file, options->request_timeout_ms, &transfer->easy);
+    int rc = zkr__http_new(options->ca_file, 0, &transfer->easy);
     CURL *easy = transfer->easy;
     if (!rc && options->driver)
         rc = zkr__http_set_url(easy, options->url);
     if (!rc && (curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer) ||
                 curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, BUFFER_SIZE) ||
-                curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S) ||
                 curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
                 curl_easy_setopt(easy, CURLOPT_SSLCERT, options->cert_file) ||
                 curl_easy_setopt(easy, CURLOPT_SSLKEY, options->key_file)))
@@ -133,13 +132,14 @@ int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *trans
     zkr__http_collect(easy, &transfer->reply, reply_limit);
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)(strncasecmp(url, "https:", 6) == 0));
     if (channel->options->driver) {
-        curl_easy_setopt(easy, CURLOPT_URL, url);
+        /* A whole URL would be parsed and rebuilt for each request. */
+        if (curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, transfer->request.target.bytes))
+            return zkr__no_memory();
         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->request.headers);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)transfer->request.body.size);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->request.body.bytes);
     }
-    transfer->timeout_ms = channel->options->request_timeout_ms;
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)transfer->timeout_ms);
+    transfer->started_ms = channel->waited_ms;
     if (!channel->busy_count)
         channel->last_run_ms = zkr__now() / ZKR__MS;
     transfer->link = next_link(channel);
@@ -150,6 +150,9 @@ int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *trans
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, transfer->link);
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)!transfer->link->issued);
+    /* Timers cost libcurl time, and a request that joins others on a connection needs none. */
+    bool joins = multiplexes(channel) && transfer->link->admitted && transfer->link->busy;
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, joins ? 0 : CONNECT_TIMEOUT_S);
     transfer->link->busy++;
     transfer->link->issued++;
     transfer->link->retired = channel->resets_streams && transfer->link->issued >= RESETS_PER_LINK;
@@ -196,21 +199,11 @@ static void perform(const struct zkr__link *link)
     cork(link, 0);
 }
 
-/* libcurl times a request out before it reads the reply that came while this thread was held up. */
-static void allow_for_stall(struct zkr__channel *channel)
-{
-    int64_t now_ms = zkr__now() / ZKR__MS, gap_ms = now_ms - channel->last_run_ms;
-    struct zkr__transfer *transfer;
-    if (gap_ms > STALL_MS)
-        LIST_FOREACH (transfer, &channel->busy, sibling)
-            curl_easy_setopt(transfer->easy, CURLOPT_TIMEOUT_MS,
-                             (long)(transfer->timeout_ms += gap_ms));
-    channel->last_run_ms = now_ms;
-}
-
 void zkr__channel_run(struct zkr__channel *channel)
 {
-    allow_for_stall(channel);
+    int64_t now_ms = zkr__now() / ZKR__MS, gap_ms = now_ms - channel->last_run_ms;
+    channel->waited_ms += gap_ms > STALL_MS ? 0 : gap_ms;
+    channel->last_run_ms = now_ms;
     for (struct zkr__link *link = LIST_FIRST(&channel->links), *next; link; link = next) {
         next = LIST_NEXT(link, sibling);
         if (link->busy)
@@ -248,7 +241,7 @@ void zkr__channel_reconnect(struct zkr__channel *channel, const struct zkr__tran
             link->retired = true;
 }
 
-struct zkr__transfer *zkr__channel_next_ended(struct zkr__channel *channel)
+static struct zkr__transfer *next_completed(const struct zkr__channel *channel)
 {
     struct zkr__link *link;
     LIST_FOREACH (link, &channel->links, sibling) {
@@ -260,16 +253,39 @@ struct zkr__transfer *zkr__channel_next_ended(struct zkr__channel *channel)
         curl_easy_getinfo(ended->easy_handle, CURLINFO_PRIVATE, &owner);
         struct zkr__transfer *transfer = (struct zkr__transfer *)(void *)owner;
         transfer->code = ended->data.result;
-        channel->resets_streams = channel->resets_streams || caused_reset(transfer->easy);
-        /* A connection that has stalled would take the next requests down too. */
-        if (transfer->code != CURLE_OK)
-            zkr__channel_reconnect(channel, transfer);
-        long status = zkr__http_status(transfer->easy);
-        link->admitted |= status && status != 401 && status != 403;
-        make_idle(channel, transfer);
         return transfer;
     }
     return NULL;
+}
+
+static struct zkr__transfer *next_timed_out(struct zkr__channel *channel)
+{
+    if (channel->waited_ms < channel->next_timeout_ms)
+        return NULL;
+    struct zkr__transfer *transfer, *oldest = NULL;
+    LIST_FOREACH (transfer, &channel->busy, sibling)
+        oldest = transfer;
+    channel->next_timeout_ms =
+        (oldest ? oldest->started_ms : channel->waited_ms) + channel->options->request_timeout_ms;
+    if (!oldest || channel->waited_ms < channel->next_timeout_ms)
+        return NULL;
+    oldest->code = CURLE_OPERATION_TIMEDOUT;
+    return oldest;
+}
+
+struct zkr__transfer *zkr__channel_next_ended(struct zkr__channel *channel)
+{
+    struct zkr__transfer *transfer = next_completed(channel);
+    if (!transfer && !(transfer = next_timed_out(channel)))
+        return NULL;
+    channel->resets_streams = channel->resets_streams || caused_reset(transfer->easy);
+    /* A connection that has stalled would take the next requests down too. */
+    if (transfer->code != CURLE_OK)
+        zkr__channel_reconnect(channel, transfer);
+    long status = zkr__http_status(transfer->easy);
+    transfer->link->admitted |= status && status != 401 && status != 403;
+    make_idle(channel, transfer);
+    return transfer;
 }
 
 void zkr__channel_close(struct zkr__channel *channel)

@@ -24,7 +24,8 @@ struct zkr__transfer {
     zkr_push_request request;
     struct zkr__http_reply reply;
     struct zkr__messages messages;
-    int64_t round, token_version, timeout_ms;
+    int64_t round, token_version;
+    int64_t started_ms; /* in the channel's waited_ms */
 };
 
 /* Zeroed but for options, it is ready. A channel with no driver makes GET requests. */
@@ -35,7 +36,8 @@ struct zkr__channel {
     struct zkr__link *spare; /* retired and idle, to be used again */
     int busy_count;
     bool resets_streams;
-    int64_t last_run_ms;
+    /* Time-outs count waited_ms, which leaves out this thread's stalls: replies may have come. */
+    int64_t last_run_ms, waited_ms, next_timeout_ms;
 
     /* Of the provider's token. A round ends with the first refusal of it. */
     zkr_token_value token;

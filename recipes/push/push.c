@@ -162,10 +162,14 @@ int zkr_push_add_provider(zkr_push *push, const char *name,
                               &own.key_file, &own.app, &own.push_type};
     for (size_t i = 0; i < ZKR__COUNT(strings); i++)
         *strings[i] = keep(push, *strings[i]);
-    if (push->out_of_memory)
+    char *made = zkr__http_target(own.url);
+    const char *target = keep(push, made);
+    free(made);
+    if (!target || push->out_of_memory)
         return zkr__no_memory();
     size_t index = push->provider_count++;
-    push->providers[index] = (struct zkr__provider){.name = name, .index = index, .options = own};
+    push->providers[index] =
+        (struct zkr__provider){.name = name, .index = index, .options = own, .target = target};
     return ZKR_OK;
 }
 

@@ -18,6 +18,7 @@ struct zkr__provider {
     const char *name;
     size_t index;
     zkr_push_provider_options options; /* with the defaults filled in */
+    const char *target;                /* the path and query of its URL */
     _Atomic int64_t held_until;        /* while it throttles us; on zkr__now() */
 };
 

@@ -17,27 +17,48 @@ const zkr_push_driver *zkr_push_driver_find(const char *kind)
     return NULL;
 }
 
+static bool has_line_break(const char *text)
+{
+    return strchr(text, '\r') || strchr(text, '\n');
+}
+
 void zkr_push_request_path(zkr_push_request *request, const char *literal, const char *segment)
 {
-    struct zkr__text *url = &request->url;
-    url->size -= url->size && literal[0] == '/' && url->bytes[url->size - 1] == '/';
-    zkr__text_put(url, literal);
+    struct zkr__text *target = &request->target;
+    request->failed |= has_line_break(literal) || strchr(literal, ' ');
+    target->size -= target->size && literal[0] == '/' && target->bytes[target->size - 1] == '/';
+    zkr__text_put(target, literal);
     if (segment)
-        zkr__text_put_url(url, segment);
+        zkr__text_put_url(target, segment);
 }
 
 static void add_header(zkr_push_request *request, const char *name, const char *prefix,
                        const char *value)
 {
     const char *const parts[] = {name, ": ", prefix, value};
-    zkr__text_clear(&request->line);
-    for (size_t i = 0; i < ZKR__COUNT(parts); i++)
-        zkr__text_put(&request->line, parts[i]);
-    struct curl_slist *longer = request->line.failed || strpbrk(request->line.bytes, "\r\n")
-                                    ? NULL
-                                    : curl_slist_append(request->headers, request->line.bytes);
-    request->headers = longer ? longer : request->headers;
-    request->failed |= !longer;
+    for (size_t i = 0; i < ZKR__COUNT(parts); i++) {
+        request->failed |= has_line_break(parts[i]);
+        zkr__text_put(&request->lines, parts[i]);
+    }
+    zkr__text_add(&request->lines, "", 1);
+    request->line_count++;
+}
+
+static bool list_headers(zkr_push_request *request)
+{
+    size_t count = request->line_count;
+    if (count > request->headers_room) {
+        struct curl_slist *larger = reallocarray(request->headers, count, sizeof *larger);
+        if (!larger)
+            return false;
+        request->headers = larger;
+        request->headers_room = count;
+    }
+    char *line = request->lines.bytes;
+    for (size_t i = 0; i < count; i++, line += strlen(line) + 1)
+        request->headers[i] =
+            (struct curl_slist){line, i + 1 < count ? &request->headers[i + 1] : NULL};
+    return true;
 }
 
 void zkr_push_request_header(zkr_push_request *request, const char *name, const char *value)
@@ -55,31 +76,34 @@ void zkr_push_request_body(zkr_push_request *request, const char *literal, const
     zkr__text_put(&request->body, "\"");
 }
 
-int zkr__request_build(zkr_push_request *request, const zkr_push_batch *batch, const char *bearer)
+int zkr__request_build(zkr_push_request *request, const struct zkr__provider *provider,
+                       const zkr_push_batch *batch, const char *bearer)
 {
-    const zkr_push_driver *driver = batch->provider->driver;
-    curl_slist_free_all(request->headers);
-    request->headers = NULL;
+    const zkr_push_driver *driver = provider->options.driver;
+    bool is_apns = driver == &zkr__apns_driver;
+    request->line_count = 0;
     request->failed = false;
-    zkr__text_clear(&request->url);
+    zkr__text_clear(&request->lines);
+    zkr__text_clear(&request->target);
     zkr__text_clear(&request->body);
-    zkr__text_put(&request->url, batch->provider->url);
-    zkr_push_request_header(request, "content-type", "application/json");
+    zkr__text_put(&request->target, provider->target);
+    zkr_push_request_header(request, "content-type", is_apns ? "" : "application/json");
     if (bearer)
-        add_header(request, "authorization", driver == &zkr__apns_driver ? "bearer " : "Bearer ",
-                   bearer);
+        add_header(request, "authorization", is_apns ? "bearer " : "Bearer ", bearer);
     int rc = driver->prepare(batch, request);
-    if (!rc && (request->failed || request->url.failed || request->body.failed))
-        return zkr_fail(ZKR_ENOMEM, "a header has a line break, or memory has run out");
+    if (!rc && (request->failed || request->target.failed || request->body.failed ||
+                request->lines.failed || !list_headers(request)))
+        return zkr_fail(ZKR_ENOMEM,
+                        "a header has a line break, a path has white space, or memory has run out");
     return rc;
 }
 
 void zkr__request_free(zkr_push_request *request)
 {
-    curl_slist_free_all(request->headers);
-    zkr__text_free(&request->url);
+    free(request->headers);
+    zkr__text_free(&request->target);
     zkr__text_free(&request->body);
-    zkr__text_free(&request->line);
+    zkr__text_free(&request->lines);
 }
 
 int zkr__request_check_job(zkr_push *push, const struct zkr__job *job)
@@ -94,7 +118,7 @@ int zkr__request_check_job(zkr_push *push, const struct zkr__job *job)
         zkr_push_batch batch = {
             &provider->options, &message,       1, zkr__payload_text(job, provider), true,
             job->collapse_id,   job->expires_ms};
-        int rc = zkr__request_build(&request, &batch, NULL);
+        int rc = zkr__request_build(&request, provider, &batch, NULL);
         zkr__request_free(&request);
         if (rc && rc != ZKR_EINVAL)
             return zkr_fail(rc, "%s: %s", provider->name, zkr_last_error());

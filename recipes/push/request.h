@@ -8,13 +8,17 @@
 
 /* Zeroed, it is empty. Its memory serves one request after another. */
 struct zkr_push_request {
-    struct zkr__text url, body, line;
-    struct curl_slist *headers;
+    struct zkr__text target, body;
+    struct zkr__text lines; /* the headers, each with its NUL */
+    struct curl_slist
+        *headers; /* points into lines, since libcurl's own list allocates twice for each */
+    size_t line_count, headers_room;
     bool failed;
 };
 
 /* bearer may be NULL. The result is that of the driver's prepare. */
-int zkr__request_build(zkr_push_request *request, const zkr_push_batch *batch, const char *bearer);
+int zkr__request_build(zkr_push_request *request, const struct zkr__provider *provider,
+                       const zkr_push_batch *batch, const char *bearer);
 void zkr__request_free(zkr_push_request *request);
 
 /* Tries a fixed payload on each driver that it is meant for. */

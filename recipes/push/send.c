@@ -62,11 +62,11 @@ static void start_request(struct zkr__turn *turn, struct zkr__provider *provider
     gather(turn, &turn->ready[provider->index], transfer, limit);
     zkr_push_message names[ZKR_PUSH_BATCH_MAX];
     zkr_push_batch batch = batch_of(turn, transfer, names);
-    int rc = zkr__request_build(&transfer->request, &batch, channel->token.text);
+    int rc = zkr__request_build(&transfer->request, provider, &batch, channel->token.text);
     if (rc && rc != ZKR_ENOMEM && (rc == ZKR_EINVAL || !batch.fixed)) {
         note_refusal(turn, provider, zkr_last_error());
         zkr__messages_settle(turn, &transfer->messages, ZKR__END_FAILED);
-    } else if (rc || (rc = zkr__channel_start(channel, transfer, transfer->request.url.bytes,
+    } else if (rc || (rc = zkr__channel_start(channel, transfer, provider->options.url,
                                               REPLY_MAX + REPLY_BYTES_PER_MESSAGE * batch.count))) {
         zkr_fail(rc, "%s: %s", provider->name, zkr_last_error());
         (rc == ZKR_ENOMEM ? zkr__turn_trouble : zkr__turn_fail)(turn);
@@ -108,6 +108,11 @@ static void drop_late(struct zkr__turn *turn, struct zkr__messages *ready)
 static int64_t room_in_window(const struct zkr__turn *turn)
 {
     return ZKR__LANE_WINDOW - (int64_t)(turn->flying_count + turn->unsaved_count);
+}
+
+bool zkr__send_awaits_save(const struct zkr__turn *turn)
+{
+    return room_in_window(turn) <= 0 && turn->unsaved_count >= ZKR__LANE_WINDOW / 2;
 }
 
 void zkr__send_start(struct zkr__turn *turn, struct zkr__provider *provider)

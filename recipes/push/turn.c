@@ -116,7 +116,8 @@ static int run(struct zkr__turn *turn)
             return rc;
         if (!busy && (ending || has_no_work(turn)))
             return ZKR_OK;
-        if (turn->unsaved_count >= ZKR__LANE_WINDOW / 2 ||
+        /* Replies that are about to come can share the checkpoint. */
+        if ((zkr__send_awaits_save(turn) && (any_ended || !busy)) ||
             (turn->changed && now - turn->saved > SAVE_PERIOD))
             rc = zkr__save(turn, false);
         else if (!any_ended)

@@ -113,6 +113,8 @@ void zkr__fetch_abandon(struct zkr__turn *turn);
 
 /* send.c */
 void zkr__send_start(struct zkr__turn *turn, struct zkr__provider *provider);
+/* Whether the window is full, and a checkpoint would free at least half of it. */
+bool zkr__send_awaits_save(const struct zkr__turn *turn);
 void zkr__send_end(struct zkr__turn *turn, struct zkr__provider *provider,
                    struct zkr__transfer *transfer);
 

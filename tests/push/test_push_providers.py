@@ -48,6 +48,17 @@ def test_stream_resets_cost_no_repeats(fleet):
     assert fleet.mock.connections < 12
 
 
+def test_a_connection_that_was_opened_ahead_is_retired_with_a_faulty_one(fleet):
+    fleet.use("apns", concurrency=1)
+    fleet.audience(620)
+    fleet.mock.set(script={600: [apns(503, "Shutdown")]})
+    fleet.worker()
+    assert fleet.send(provider="apns")["sent"] == 620
+    used = [(entry["device"], entry["connection"]) for entry in fleet.mock.delivered()]
+    assert (max(connection for device, connection in used if device < 600)
+            < min(connection for device, connection in used if device >= 600))
+
+
 def test_apns_by_certificate_with_its_headers(fleet):
     keys = fleet.mock.keys
     fleet.use("apns", token=None, cert_file=str(keys / "client.pem"),
@@ -60,6 +71,24 @@ def test_apns_by_certificate_with_its_headers(fleet):
     assert [headers["apns-" + name] for name in ("push-type", "priority", "collapse-id")] == [
         "background", "5", "news"]
     assert abs(int(headers["apns-expiration"]) - time.time() - 3600) < 120
+
+
+def test_apns_gets_only_the_headers_that_it_reads(fleet):
+    fleet.use("apns")
+    fleet.audience(1)
+    fleet.worker()
+    assert fleet.send(provider="apns")["sent"] == 1
+    assert {name for name in fleet.mock.log[0]["headers"] if name[0] != ":"} == {
+        "authorization", "apns-topic", "apns-push-type", "apns-expiration", "content-length"}
+
+
+def test_a_webhook_is_called_at_its_path_and_query(fleet):
+    fleet.use("hook", url=fleet.mock.http + "/x/../hook/caf\u00e9%2F?key=a%26b+c&to=/#part")
+    fleet.audience(2)
+    fleet.worker()
+    assert fleet.send()["sent"] == 2
+    assert [entry["via"].lower() for entry in fleet.mock.log] == [
+        "hook/caf%c3%a9%2f?key=a%26b+c&to=/"] * 2
 
 
 PASSING = {

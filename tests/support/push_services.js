@@ -111,7 +111,8 @@ function apns(request) {
         return refuse(400, 'DeviceTokenNotForTopic');
     const reply = scripted(device) || (isDead(device) && refuse(410, 'Unregistered'));
     if (!reply)
-        accept(device, () => ({via: 'apns', payload: parse(body), headers}));
+        accept(device, () => ({via: 'apns', payload: parse(body), headers,
+                               connection: session.number}));
     return reply || {status: 200};
 }
 
@@ -266,7 +267,7 @@ const secure = http2.createSecureServer({
     rejectUnauthorized: false, settings: {maxConcurrentStreams: 1}, maxSessionMemory: 100,
 });
 secure.on('session', (session) => {
-    stats.connections++;
+    session.number = ++stats.connections;
     session.on('error', () => {});
 });
 secure.on('stream', (stream, headers) => withBody(stream, (body) => {
