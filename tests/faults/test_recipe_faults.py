@@ -143,9 +143,10 @@ def test_a_waiter_that_loses_the_semaphores_gate_gives_its_nodes_up(zk, new_acto
     holder, first, second = [new_actor(zk.hosts) for _ in range(3)]
     holder.ok("permit", path, -1, 1)
     first.begin("permit", path, -1, 1)
-    zk.await_children(path + "/leases", 2)
+    waiting = zk.await_children(path + "/leases", 2)[1]
     second.begin("permit", path, -1, 1)
     zk.kazoo.delete(path + "/locks/" + zk.await_children(path + "/locks", 2)[0])
+    until(lambda: waiting not in zk.children(path + "/leases"), "the waiter's node to go")
     holder.ok("return_permit")
     assert second.result().code == "OK"
     second.ok("return_permit")
