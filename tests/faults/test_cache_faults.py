@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from support import build
-from support.schedules import SteppingServer
+from support.schedules import SteppingServer, faketime
 from support.waiting import now, until
 
 ACTOR = "tests/support/cache_actor"
@@ -52,8 +52,8 @@ def test_a_server_that_is_cut_off_from_the_quorum_makes_values_stale(new_ensembl
 @pytest.mark.skipif(build.sanitized(), reason="faketime clashes with the sanitizers")
 def test_expiry_does_not_depend_on_the_clocks_of_the_hosts(zkr, path):
     def cached(skew, ttl, word):
-        return zkr.output("faketime", "--exclude-monotonic", "-f", skew, "zkr", "cache",
-                          "--ttl", ttl, path + "/" + ttl, "echo", word)
+        return zkr.output("zkr", "cache", "--ttl", ttl, path + "/" + ttl, "echo", word,
+                          env=faketime(FAKETIME=skew, FAKETIME_DONT_FAKE_MONOTONIC="1"))
     assert cached("-365d", "1h", "first") == cached("+365d", "1h", "second") == "first\n"
     cached("+365d", "1s", "first")
     until(lambda: cached("-365d", "1s", "second") == "second\n")

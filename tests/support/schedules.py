@@ -19,7 +19,7 @@ def instant(text):
 
 
 def faketime(**settings):
-    """The variables of faketime(1), without the process that it would put in between."""
+    """Not faketime(1): it adds a process, and fails if a killed one once had its pid."""
     return {"LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0],
             "FAKETIME_FORCE_MONOTONIC_FIX": "0", **settings}
 
