@@ -49,14 +49,15 @@ def test_a_stalled_worker_sends_nothing_after_its_lease(fleet):
 
 @pytest.mark.parametrize("what", ["request", "reply"])
 def test_checkpoints_lost_on_the_way_change_nothing(fleet, relay, what):
-    fleet.audience(3000)
+    """A shard is larger than a lane's window, so it has a checkpoint before its last write."""
+    fleet.audience(6000)
     fleet.mock.set(deadEvery=10)
     traps = [relay.lose(what, "multi", skip=skip, containing=b"/dead-") for skip in (0, 2, 4, 5)]
     fleet.worker(hosts=relay.hosts)
-    assert counts(fleet.send(shard_rows=400), "sent", "dead") == (2700, 300)
+    assert counts(fleet.send(shard_rows=600), "sent", "dead") == (5400, 600)
     assert all(trap.sprung.is_set() for trap in traps)
-    assert (fleet.mock.accepted, fleet.mock.repeats) == (2700, 0)
-    assert fleet.dead() == list(range(10, 3001, 10))
+    assert (fleet.mock.accepted, fleet.mock.repeats) == (5400, 0)
+    assert fleet.dead() == list(range(10, 6001, 10))
 
 
 def test_counts_whose_write_has_an_unknown_outcome_are_added_once(fleet, relay):

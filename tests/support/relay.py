@@ -160,6 +160,8 @@ class Relay:
         xid, op = struct.unpack(">ii", frame[4:12])
         if direction == "down":
             if xid in doomed:
+                for other in set(doomed) - {xid}:  # their replies go with the connection
+                    doomed[other].sprung.set()
                 doomed[xid].spring()
             return
         name = OPS.get(op, str(op))
