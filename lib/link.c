@@ -11,10 +11,16 @@
 #define THREADED
 #include <zookeeper/zookeeper.h>
 
+#define GOODBYE_PATIENCE (1500 * ZKR__MS)
+#define DROP_EVERY (5 * ZKR__MS)
+
 struct zkr__link {
     zkr_client *client;
     zhandle_t *handle;
     bool authenticated;
+    bool connected; /* as last reported, and not dropped since */
+    bool closing;
+    pthread_mutex_t closer; /* robust: the closing thread holds it until that thread ends */
     struct ACL entries[ZKR__ACL_MAX];
     struct ACL_vector acl;
 };
@@ -51,6 +57,7 @@ uint64_t zkr__link_attempt(struct zkr__link *link)
 
 void zkr__link_drop(struct zkr__link *link)
 {
+    link->connected = false;
     /* The I/O thread may close the number and another thread reuse it, so pin it and look again. */
     int copy = fcntl(socket_of(link), F_DUPFD_CLOEXEC, 0);
     if (copy < 0)
@@ -162,6 +169,40 @@ static void on_multi(int rc, const void *data)
     complete(data, rc, &multi->stat, (struct zkr__reply){.failed_step = step});
 }
 
+/*
+ * zookeeper_close() on any other thread lets the completion thread end before the I/O thread, and
+ * what that queues in between is never freed. Called here, it joins the I/O thread and returns.
+ * This thread then empties the queue, closes the session, frees the handle and ends.
+ */
+static void close_from_completion_thread(struct zkr__link *link)
+{
+    zkr_client *client = link->client;
+    if (link->closing) /* which no other thread writes */
+        return;
+    pthread_mutex_lock(&link->closer);
+    zkr__lock(client);
+    link->closing = true;
+    pthread_cond_broadcast(&client->progress);
+    zkr__unlock(client);
+    zookeeper_close(link->handle);
+    zkr__lock(client);
+    if (!link->connected) /* the I/O thread may have connected again */
+        zkr__link_drop(link);
+    zkr__unlock(client);
+}
+
+static void on_last_read(int rc, const struct Stat *stat, const void *data)
+{
+    (void)rc;
+    (void)stat;
+    close_from_completion_thread((struct zkr__link *)data);
+}
+
+static bool is_final(int state)
+{
+    return state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE;
+}
+
 static void on_connected(struct zkr__link *link)
 {
     zkr_client *client = link->client;
@@ -170,7 +211,7 @@ static void on_connected(struct zkr__link *link)
         zoo_add_auth(link->handle, "digest", client->digest, (int)strlen(client->digest), NULL,
                      NULL) != ZOK)
         return;
-    link->authenticated = true;
+    link->authenticated = link->connected = true;
     fcntl(socket_of(link), F_SETFD, FD_CLOEXEC);
     zkr__session_connected(client, zoo_client_id(link->handle)->client_id,
                            zoo_recv_timeout(link->handle) * ZKR__MS);
@@ -180,7 +221,7 @@ static void on_session(struct zkr__link *link, int state)
 {
     if (state == ZOO_CONNECTED_STATE)
         on_connected(link);
-    else if (state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE)
+    else if (is_final(state))
         zkr__session_end(link->client, state == ZOO_AUTH_FAILED_STATE
                                            ? "the server refused the authentication"
                                            : "it expired");
@@ -194,6 +235,8 @@ static void on_event(zhandle_t *handle, int type, int state, const char *path, v
     struct zkr__link *link = context;
     (void)handle;
     zkr__lock(link->client);
+    if (type == ZOO_SESSION_EVENT)
+        link->connected = false;
     if (link->client->session.link == link) {
         if (type == ZOO_SESSION_EVENT)
             on_session(link, state);
@@ -204,6 +247,8 @@ static void on_event(zhandle_t *handle, int type, int state, const char *path, v
                             type == ZOO_CHILD_EVENT ? ZKR__CHILDREN_CHANGED : ZKR__DATA_CHANGED);
     }
     zkr__unlock(link->client);
+    if (type == ZOO_SESSION_EVENT && is_final(state))
+        close_from_completion_thread(link);
 }
 
 static int flags_of(enum zkr__mode mode)
@@ -301,11 +346,22 @@ static void discard_log(const char *message)
     (void)message;
 }
 
+static void link_free(struct zkr__link *link)
+{
+    pthread_mutex_destroy(&link->closer);
+    free(link);
+}
+
 struct zkr__link *zkr__link_open(zkr_client *client, const char *addresses)
 {
     struct zkr__link *link = calloc(1, sizeof *link);
     if (!link)
         return NULL;
+    pthread_mutexattr_t robust;
+    pthread_mutexattr_init(&robust);
+    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&link->closer, &robust);
+    pthread_mutexattr_destroy(&robust);
     link->client = client;
     for (size_t i = 0; i < client->acl.count; i++)
         link->entries[i] = (struct ACL){client->acl.entries[i].permissions,
@@ -314,15 +370,35 @@ struct zkr__link *zkr__link_open(zkr_client *client, const char *addresses)
     link->handle = zookeeper_init2(addresses, on_event, (int)(client->session_timeout / ZKR__MS),
                                    NULL, link, ZOO_NO_LOG_CLIENTENV, discard_log);
     if (!link->handle) {
-        free(link);
+        link_free(link);
         return NULL;
     }
     zoo_set_servers_resolution_delay(link->handle, -1);
     return link;
 }
 
+/* A read calls back with its answer or with the loss of its connection. */
+static void start_closing(struct zkr__link *link)
+{
+    zkr_client *client = link->client;
+    int64_t give_up = zkr__now() + GOODBYE_PATIENCE;
+    for (bool sent = false; !link->closing;) {
+        sent = sent || zoo_aexists(link->handle, "/", 0, on_last_read, link) == ZOK;
+        if (!link->connected || zkr__now() >= give_up)
+            zkr__link_drop(link);
+        zkr__cond_wait(&client->progress, &client->mutex, zkr__now() + DROP_EVERY);
+    }
+}
+
 void zkr__link_close(struct zkr__link *link)
 {
-    zookeeper_close(link->handle);
-    free(link);
+    zkr_client *client = link->client;
+    start_closing(link);
+    zkr__unlock(client);
+    /* The closing thread has detached itself, so this is how to wait for its end. */
+    pthread_mutex_lock(&link->closer);
+    pthread_mutex_consistent(&link->closer);
+    pthread_mutex_unlock(&link->closer);
+    zkr__lock(client);
+    link_free(link);
 }

@@ -339,9 +339,7 @@ bool zkr__session_reap(zkr_client *client)
     struct zkr__session *session = &client->session;
     if (!session->ended_link)
         return false;
-    zkr__unlock(client);
     zkr__link_close(session->ended_link);
-    zkr__lock(client);
     session->ended_link = NULL;
     zkr__requests_free(&session->ended_requests);
     return true;

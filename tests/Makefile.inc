@@ -48,6 +48,10 @@ check_PROGRAMS += tests/faults/churn
 tests_faults_churn_SOURCES = tests/faults/churn.c
 tests_faults_churn_LDADD = libzkr.la
 
+check_PROGRAMS += tests/faults/closer
+tests_faults_closer_SOURCES = tests/faults/closer.c tests/support/must.h
+tests_faults_closer_LDADD = libzkr.la
+
 check_PROGRAMS += tests/faults/hoard
 tests_faults_hoard_SOURCES = tests/faults/hoard.c tests/support/must.h
 tests_faults_hoard_LDADD = libzkr.la

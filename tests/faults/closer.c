@@ -1,0 +1,45 @@
+/*
+ * closer HOSTS COUNT: closes that many clients just as their connections break, and prints the
+ * number of sockets that they leave open.
+ */
+#include "tests/support/must.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <zkr/zkr.h>
+
+#define DESCRIPTORS 32
+
+static void open_and_close(const char *hosts)
+{
+    zkr_client *client;
+    zkr_names names;
+    must(zkr_client_open(hosts, NULL, &client));
+    must(zkr_list(client, "/", ZKR_FOREVER, &names));
+    for (int fd = 3; fd < DESCRIPTORS; fd++)
+        shutdown(fd, SHUT_RDWR);
+    zkr_client_close(client);
+    zkr_names_free(&names);
+}
+
+static int open_sockets(void)
+{
+    int count = 0;
+    struct stat status;
+    for (int fd = 0; fd < DESCRIPTORS; fd++)
+        count += fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode);
+    return count;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3)
+        return 2;
+    int before = open_sockets();
+    for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
+        open_and_close(argv[1]);
+    printf("%d\n", open_sockets() - before);
+    return 0;
+}
