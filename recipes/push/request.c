@@ -25,7 +25,7 @@ static bool has_line_break(const char *text)
 void zkr_push_request_path(zkr_push_request *request, const char *literal, const char *segment)
 {
     struct zkr__text *target = &request->target;
-    request->failed |= has_line_break(literal) || strchr(literal, ' ');
+    request->failed |= strpbrk(literal, " \t\r\n") != NULL;
     target->size -= target->size && literal[0] == '/' && target->bytes[target->size - 1] == '/';
     zkr__text_put(target, literal);
     if (segment)

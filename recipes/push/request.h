@@ -10,8 +10,8 @@
 struct zkr_push_request {
     struct zkr__text target, body;
     struct zkr__text lines; /* the headers, each with its NUL */
-    struct curl_slist
-        *headers; /* points into lines, since libcurl's own list allocates twice for each */
+    /* Points into lines, since libcurl's own list allocates twice for each. */
+    struct curl_slist *headers;
     size_t line_count, headers_room;
     bool failed;
 };

@@ -1,5 +1,6 @@
 """Workers that die, stall or lose ZooKeeper, and records that are tampered with."""
 import signal
+from types import SimpleNamespace
 
 import pytest
 
@@ -68,6 +69,19 @@ def test_counts_whose_write_has_an_unknown_outcome_are_added_once(fleet, relay):
     fleet.worker(hosts=relay.hosts)
     assert fleet.send(shard_rows=20, rate=300)["sent"] == 600
     assert trap.sprung.is_set() and fleet.mock.repeats == 0
+
+
+def test_a_checkpoint_with_an_unknown_outcome_keeps_the_requests_under_way(fleet, relay):
+    fleet.use("hook", concurrency=2, request_timeout="2m")
+    fleet.audience(50)
+    fleet.mock.set(holdAfter=10)
+    trap = relay.lose("reply", "multi", containing=b'"total":50,"sent":10,',
+                      then=lambda: [fleet.output(order, "job") for order in ("pause", "resume")])
+    fleet.worker(hosts=relay.hosts)
+    fleet.submit()
+    until(trap.sprung.is_set, "the counts to be stored")
+    fleet.mock.set(holdAfter=None)
+    assert fleet.end()["sent"] == 50 == fleet.mock.requests
 
 
 @pytest.mark.parametrize("skip", [0, 1])
@@ -213,3 +227,19 @@ def test_replies_that_come_while_a_worker_is_held_up_are_not_time_outs(fleet):
     stays(lambda: fleet.mock.requests == 5, 3.5)
     worker.send_signal(signal.SIGCONT)
     assert fleet.end(job)["sent"] == 5 == fleet.mock.requests
+
+
+def test_a_handshake_that_waits_for_a_held_up_worker_is_no_time_out(fleet, new_relay):
+    link = new_relay(SimpleNamespace(address=("127.0.0.1", fleet.mock.port)), framed=False)
+    link.silence()
+    fleet.use("hook", url="https://%s/hook" % link.hosts, request_timeout="4s",
+              ca_file=str(fleet.mock.keys / "server.pem"))
+    fleet.audience(1)
+    worker = fleet.worker()
+    fleet.submit()
+    until(lambda: link.accepted, "the connection")
+    worker.send_signal(signal.SIGSTOP)
+    link.heal()
+    stays(lambda: fleet.mock.requests == 0, 4.5)
+    worker.send_signal(signal.SIGCONT)
+    assert counts(fleet.end(), "sent", "retries") == (1, 0)

@@ -43,6 +43,7 @@ class Relay:
     def __init__(self, target, framed=True, host="127.0.0.1", port=0):
         self.target, self.framed = target, framed
         self.requests = []
+        self.accepted = 0
         self.record = True
         self.delay = 0
         self._refusing = self._closed = False
@@ -103,6 +104,7 @@ class Relay:
                 client, _ = self._listener.accept()
             except OSError:
                 continue
+            self.accepted += 1
             threading.Thread(target=self._serve, args=(client,), daemon=True).start()
 
     def _connect(self, server):

@@ -1,6 +1,7 @@
 /* The rules of push jobs that need no server. */
 #include "recipes/push/payload_cache.h"
 #include "recipes/push/records.h"
+#include "recipes/push/request.h"
 #include "tests/support/suite.h"
 
 static zkr_push *new_push(void)
@@ -103,4 +104,26 @@ TEST(a_signed_record_of_another_format_is_refused)
     }
     ERROR_SAYS("upgrade zkr");
     zkr_push_free(push);
+}
+
+static int prepare_with_payload_as_path(const zkr_push_batch *batch, zkr_push_request *request)
+{
+    zkr_push_request_path(request, batch->payload, "a b");
+    return ZKR_OK;
+}
+
+TEST(a_driver_cannot_break_the_request_line)
+{
+    const zkr_push_driver driver = {.prepare = prepare_with_payload_as_path};
+    const struct zkr__provider provider = {.options.driver = &driver, .target = "/"};
+    const char *const paths[] = {"/a HTTP/1.0", "/a\tb", "/a\rb", "/a\nb"};
+    zkr_push_request request = {0};
+    for (size_t i = 0; i < ZKR__COUNT(paths); i++) {
+        zkr_push_batch batch = {.payload = paths[i]};
+        CHECK(zkr__request_build(&request, &provider, &batch, NULL) != ZKR_OK);
+        ERROR_SAYS("white space");
+    }
+    OK(zkr__request_build(&request, &provider, &(zkr_push_batch){.payload = "/v1/"}, NULL));
+    CHECK(strcmp(request.target.bytes, "/v1/a%20b") == 0);
+    zkr__request_free(&request);
 }
