@@ -12,6 +12,7 @@
 #include <zookeeper/zookeeper.h>
 
 #define GOODBYE_PATIENCE (1500 * ZKR__MS)
+#define CALLBACK_PATIENCE (2 * ZKR__SECOND)
 #define DROP_EVERY (5 * ZKR__MS)
 
 struct zkr__link {
@@ -19,8 +20,7 @@ struct zkr__link {
     zhandle_t *handle;
     bool authenticated;
     bool connected; /* as last reported, and not dropped since */
-    bool closing;
-    pthread_mutex_t closer; /* robust: the closing thread holds it until that thread ends */
+    bool closing, closed;
     struct ACL entries[ZKR__ACL_MAX];
     struct ACL_vector acl;
 };
@@ -169,6 +169,25 @@ static void on_multi(int rc, const void *data)
     complete(data, rc, &multi->stat, (struct zkr__reply){.failed_step = step});
 }
 
+static void on_closer_ended(void *context)
+{
+    struct zkr__link *link = context;
+    zkr_client *client = link->client;
+    zkr__lock(client);
+    link->closed = true;
+    pthread_cond_broadcast(&client->progress);
+    zkr__unlock(client);
+}
+
+/* The closing thread detaches itself, so a key's destructor has to report its end. */
+static pthread_key_t closer_key;
+static bool has_closer_key;
+
+static void make_closer_key(void)
+{
+    has_closer_key = pthread_key_create(&closer_key, on_closer_ended) == 0;
+}
+
 /*
  * zookeeper_close() on any other thread lets the completion thread end before the I/O thread, and
  * what that queues in between is never freed. Called here, it joins the I/O thread and returns.
@@ -176,19 +195,18 @@ static void on_multi(int rc, const void *data)
  */
 static void close_from_completion_thread(struct zkr__link *link)
 {
-    zkr_client *client = link->client;
-    if (link->closing) /* which no other thread writes */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_closer_key);
+    zkr__lock(link->client);
+    bool closes = !link->closing && has_closer_key && pthread_setspecific(closer_key, link) == 0;
+    bool says_goodbye = link->connected;
+    link->closing |= closes;
+    zkr__unlock(link->client);
+    if (!closes)
         return;
-    pthread_mutex_lock(&link->closer);
-    zkr__lock(client);
-    link->closing = true;
-    pthread_cond_broadcast(&client->progress);
-    zkr__unlock(client);
     zookeeper_close(link->handle);
-    zkr__lock(client);
-    if (!link->connected) /* the I/O thread may have connected again */
-        zkr__link_drop(link);
-    zkr__unlock(client);
+    if (!says_goodbye) /* the I/O thread may have connected again */
+        shutdown(socket_of(link), SHUT_RDWR);
 }
 
 static void on_last_read(int rc, const struct Stat *stat, const void *data)
@@ -346,22 +364,11 @@ static void discard_log(const char *message)
     (void)message;
 }
 
-static void link_free(struct zkr__link *link)
-{
-    pthread_mutex_destroy(&link->closer);
-    free(link);
-}
-
 struct zkr__link *zkr__link_open(zkr_client *client, const char *addresses)
 {
     struct zkr__link *link = calloc(1, sizeof *link);
     if (!link)
         return NULL;
-    pthread_mutexattr_t robust;
-    pthread_mutexattr_init(&robust);
-    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&link->closer, &robust);
-    pthread_mutexattr_destroy(&robust);
     link->client = client;
     for (size_t i = 0; i < client->acl.count; i++)
         link->entries[i] = (struct ACL){client->acl.entries[i].permissions,
@@ -370,7 +377,7 @@ struct zkr__link *zkr__link_open(zkr_client *client, const char *addresses)
     link->handle = zookeeper_init2(addresses, on_event, (int)(client->session_timeout / ZKR__MS),
                                    NULL, link, ZOO_NO_LOG_CLIENTENV, discard_log);
     if (!link->handle) {
-        link_free(link);
+        free(link);
         return NULL;
     }
     zoo_set_servers_resolution_delay(link->handle, -1);
@@ -378,27 +385,34 @@ struct zkr__link *zkr__link_open(zkr_client *client, const char *addresses)
 }
 
 /* A read calls back with its answer or with the loss of its connection. */
-static void start_closing(struct zkr__link *link)
+static bool hand_over_closing(struct zkr__link *link)
 {
     zkr_client *client = link->client;
-    int64_t give_up = zkr__now() + GOODBYE_PATIENCE;
+    int64_t began = zkr__now();
     for (bool sent = false; !link->closing;) {
+        int64_t waited = zkr__now() - began;
+        if (waited >= CALLBACK_PATIENCE)
+            return false;
         sent = sent || zoo_aexists(link->handle, "/", 0, on_last_read, link) == ZOK;
-        if (!link->connected || zkr__now() >= give_up)
+        if (!link->connected || waited >= GOODBYE_PATIENCE)
             zkr__link_drop(link);
         zkr__cond_wait(&client->progress, &client->mutex, zkr__now() + DROP_EVERY);
     }
+    return true;
 }
 
 void zkr__link_close(struct zkr__link *link)
 {
     zkr_client *client = link->client;
-    start_closing(link);
-    zkr__unlock(client);
-    /* The closing thread has detached itself, so this is how to wait for its end. */
-    pthread_mutex_lock(&link->closer);
-    pthread_mutex_consistent(&link->closer);
-    pthread_mutex_unlock(&link->closer);
-    zkr__lock(client);
-    link_free(link);
+    if (hand_over_closing(link)) {
+        while (!link->closed)
+            zkr__cond_wait(&client->progress, &client->mutex, ZKR__NEVER);
+    } else { /* A handle whose addresses no longer parse makes no attempt, and never calls back. */
+        zkr__link_drop(link);
+        link->closing = true;
+        zkr__unlock(client);
+        zookeeper_close(link->handle);
+        zkr__lock(client);
+    }
+    free(link);
 }

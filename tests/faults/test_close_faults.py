@@ -19,6 +19,15 @@ def test_a_close_returns_without_a_server(relay, new_actor, path, fault):
     assert actor.process.finish(timeout=15) == 0  # ZooKeeper's client would wait 20 s
 
 
+def test_a_close_returns_when_the_address_is_gone(relay, new_actor, tmp_path, path):
+    actor = new_actor(relay.hosts, env={"ZKR_TEST_DNS": str(tmp_path / "dns")})
+    actor.ok("set", path, -1, "x")
+    (tmp_path / "dns").write_text("gone")
+    relay.refuse()
+    actor.event("disconnected")
+    assert actor.process.finish() == 0
+
+
 def test_a_close_as_the_connection_breaks_leaves_nothing(new_server, procs):
     """Memory is judged in the build with a leak checker."""
     server = new_server(forceSync="no").start()

@@ -2,6 +2,7 @@
  * A wall clock and a DNS that tests can spoil, in place of the C library's.
  * SIGUSR1 moves the wall clock a day ahead, and SIGUSR2 a day back. A name under .test is looked
  * up in the file that ZKR_TEST_DNS names, which holds an address, "fail" or "hang".
+ * With "gone" numbers fail too, as a link-local one does once its interface is gone.
  */
 #include <dlfcn.h>
 #include <netdb.h>
@@ -55,10 +56,12 @@ EXPORTED int getaddrinfo(const char *name, const char *service, const struct add
 {
     int (*real)(const char *, const char *, const struct addrinfo *, struct addrinfo **);
     *(void **)&real = dlsym(RTLD_NEXT, "getaddrinfo");
-    if (!strstr(name, ".test") || (hints->ai_flags & AI_NUMERICHOST))
-        return real(name, service, hints, found);
     char answer[64];
     read_answer(answer);
+    if (strcmp(answer, "gone") == 0)
+        return EAI_NONAME;
+    if (!strstr(name, ".test") || (hints->ai_flags & AI_NUMERICHOST))
+        return real(name, service, hints, found);
     for (int i = 0; i < 6000 && strcmp(answer, "hang") == 0; i++) {
         usleep(10000);
         read_answer(answer);
