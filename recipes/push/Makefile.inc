@@ -81,6 +81,10 @@ check_PROGRAMS += tests/support/push_database
 tests_support_push_database_SOURCES = tests/support/push_database.c
 tests_support_push_database_LDADD = libzkr-jobs.la libzkr.la
 
+check_PROGRAMS += tests/unit/push_channel_test
+tests_unit_push_channel_test_SOURCES = tests/unit/push_channel_test.c
+tests_unit_push_channel_test_LDADD = libsuite.la libjobs.la libzkr.la
+
 check_PROGRAMS += tests/unit/push_rules_test
 tests_unit_push_rules_test_SOURCES = tests/unit/push_rules_test.c
 tests_unit_push_rules_test_LDADD = libsuite.la libjobs.la libzkr.la

@@ -106,10 +106,18 @@ static struct zkr__link *next_link(struct zkr__channel *channel)
     return link;
 }
 
-static int on_socket_opened(void *link, curl_socket_t socket, curlsocktype purpose)
+static void cork(const struct zkr__link *link, int on)
 {
+    if (link->socket != CURL_SOCKET_BAD)
+        setsockopt(link->socket, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+}
+
+static int on_socket_opened(void *context, curl_socket_t socket, curlsocktype purpose)
+{
+    struct zkr__link *link = context;
     (void)purpose;
-    ((struct zkr__link *)link)->socket = socket;
+    cork(link, 0); /* or the socket that we forget would hold each request back for 200 ms */
+    link->socket = socket;
     return CURL_SOCKOPT_OK;
 }
 
@@ -139,9 +147,7 @@ int zkr__channel_start(struct zkr__channel *channel, struct zkr__transfer *trans
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)transfer->request.body.size);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->request.body.bytes);
     }
-    transfer->started_ms = channel->waited_ms;
-    if (!channel->busy_count)
-        channel->last_run_ms = zkr__now() / ZKR__MS;
+    transfer->started_ms = ZKR__NEVER;
     transfer->link = next_link(channel);
     if (!transfer->link || curl_multi_add_handle(transfer->link->multi, easy))
         return zkr__no_memory();
@@ -184,12 +190,6 @@ static void put_away(struct zkr__channel *channel, struct zkr__link *link)
     channel->spare = link;
 }
 
-static void cork(const struct zkr__link *link, int on)
-{
-    if (link->socket != CURL_SOCKET_BAD)
-        setsockopt(link->socket, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
-}
-
 /* libcurl writes each HTTP/2 frame by itself. Corked, they leave in full packets. */
 static void perform(const struct zkr__link *link)
 {
@@ -204,6 +204,9 @@ void zkr__channel_run(struct zkr__channel *channel)
     int64_t now_ms = zkr__now() / ZKR__MS, gap_ms = now_ms - channel->last_run_ms;
     channel->waited_ms += gap_ms > STALL_MS ? 0 : gap_ms;
     channel->last_run_ms = now_ms;
+    for (struct zkr__transfer *newest = LIST_FIRST(&channel->busy);
+         newest && newest->started_ms == ZKR__NEVER; newest = LIST_NEXT(newest, sibling))
+        newest->started_ms = channel->waited_ms;
     for (struct zkr__link *link = LIST_FIRST(&channel->links), *next; link; link = next) {
         next = LIST_NEXT(link, sibling);
         if (link->busy)
@@ -264,7 +267,7 @@ static struct zkr__transfer *next_timed_out(struct zkr__channel *channel)
         return NULL;
     struct zkr__transfer *transfer, *oldest = NULL;
     LIST_FOREACH (transfer, &channel->busy, sibling)
-        oldest = transfer;
+        oldest = transfer->started_ms == ZKR__NEVER ? NULL : transfer;
     channel->next_timeout_ms =
         (oldest ? oldest->started_ms : channel->waited_ms) + channel->options->request_timeout_ms;
     if (!oldest || channel->waited_ms < channel->next_timeout_ms)
