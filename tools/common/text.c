@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,10 +19,19 @@ static bool harms_terminal(wchar_t c)
            (c >= 0x2066 && c <= 0x2069);
 }
 
+/* Znodes hold UTF-8 whatever the caller's locale is, and cron sets none. */
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
 static void print_escaped(FILE *stream, const char *text, size_t left, bool keep_layout)
 {
-    /* Znodes hold UTF-8 whatever the caller's locale is, and cron sets none. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), before = uselocale(utf8);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_utf8);
+    locale_t before = uselocale(utf8);
     while (left) {
         wchar_t c;
         size_t length = mbrtowc(&c, text, left, &(mbstate_t){0});
@@ -35,8 +45,6 @@ static void print_escaped(FILE *stream, const char *text, size_t left, bool keep
         left -= length;
     }
     uselocale(before);
-    if (utf8)
-        freelocale(utf8);
 }
 
 void cli_print_text(FILE *stream, const char *text)
