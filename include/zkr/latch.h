@@ -18,7 +18,10 @@ ZKR_API void zkr_latch_free(zkr_latch *latch);
  */
 ZKR_API void zkr_latch_listen(zkr_latch *latch, zkr_event_fn listener, void *context);
 
-/** Stand for election until zkr_latch_resign(), across sessions. Does not block. */
+/**
+ * Stand for election until zkr_latch_resign(), across sessions. Does not block, so latches that
+ * join one right after another may queue in another order.
+ */
 ZKR_API int zkr_latch_join(zkr_latch *latch);
 
 /**

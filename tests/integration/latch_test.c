@@ -92,8 +92,10 @@ TEST(closing_the_leader_elects_one_successor_each_time)
     const char *path = test_path("leader");
     zkr_latch *latches[3];
     zkr_queue queue;
-    for (size_t i = 0; i < 3; i++)
+    for (size_t i = 0; i < 3; i++) {
         latches[i] = candidate(client, path, "x", NULL);
+        UNTIL(count_children(client, path) == i + 1); /* a create may wait for the parent's */
+    }
     for (size_t round = 0; round < 100; round++) {
         OK(zkr_latch_await(latches[round % 3], PATIENCE_MS, NULL));
         CHECK(!zkr_latch_is_leader(latches[(round + 1) % 3]) &&
