@@ -50,6 +50,8 @@ libcore_la_SOURCES = \
 	lib/resolver.h \
 	lib/session.c \
 	lib/session.h \
+	lib/stray.c \
+	lib/stray.h \
 	lib/table.c \
 	lib/table.h \
 	lib/timer.c \

@@ -1,5 +1,6 @@
 /* A claim's node: creating it, finding it after a lost reply, watching it and deleting it. */
 #include "lib/claim_private.h"
+#include "lib/stray.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -123,6 +124,8 @@ static void not_found(struct zkr__claim *claim)
     claim->node_state = ZKR__NODE_ABSENT;
     if (from_old_session(claim) || claim->delete_sent)
         zkr__node_gone(claim);
+    else
+        zkr__stray_expect(claim->client, claim->node, is_member(claim));
 }
 
 static void on_identified(void *context, const struct zkr__reply *reply)
@@ -164,7 +167,7 @@ static void on_searched(void *context, const struct zkr__reply *reply)
     zkr__claim_unpin(claim);
 }
 
-/* Behind the barrier, our create has either been applied here or never will be. */
+/* Behind the barrier, our create has either been applied here or is a stray. */
 static void on_barrier(void *context, const struct zkr__reply *reply)
 {
     struct zkr__claim *claim = zkr__claim_pin(context);

@@ -3,11 +3,13 @@
 #include "lib/claim.h"
 #include "lib/queue.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Internal results, apart from the public codes. */
 #define AGAIN (-1)
+#define NOT_YET (-2) /* a lost write has not been applied, and could be if it arrived late */
 
 struct commit {
     struct zkr__wait *wait;
@@ -20,6 +22,7 @@ struct commit {
     char parent[ZKR__PATH_SIZE]; /* of the first node that is set */
     const char *needs_parents;
     int64_t session_id; /* that sent the write */
+    bool unpinned; /* since a rival wrote, and naming the versions that we read could starve us */
 };
 
 static int lost(const struct commit *commit)
@@ -117,11 +120,11 @@ static int refuse_container(struct commit *commit, size_t index)
     return rc == ZKR_ENONODE ? ZKR_OK : rc;
 }
 
-static int prepare(struct commit *commit)
+static void build_ops(struct commit *commit)
 {
-    int rc = read_all(commit, ZKR__EXISTS, commit->before);
-    for (size_t i = 0; i < commit->count && !rc; i++) {
+    for (size_t i = 0; i < commit->count; i++) {
         const zkr_change *change = &commit->changes[i];
+        const struct zkr__result *before = &commit->before[i];
         struct zkr__op *op = &commit->ops[i + 1];
         *op = (struct zkr__op){.type = change->type == ZKR_CHANGE_DELETE ? ZKR__DELETE : ZKR__CHECK,
                                .path = commit->paths[i],
@@ -131,10 +134,21 @@ static int prepare(struct commit *commit)
         if (change->type != ZKR_CHANGE_SET)
             continue;
         bool creates = change->version == ZKR_ABSENT ||
-                       (change->version == ZKR_ANY_VERSION && commit->before[i].rc == ZKR_ENONODE);
+                       (change->version == ZKR_ANY_VERSION && before->rc == ZKR_ENONODE);
         op->type = creates ? ZKR__CREATE : ZKR__SET;
-        rc = creates ? ZKR_OK : refuse_container(commit, i);
+        /* Or a copy that arrives late (see stray.h) would undo newer writes. */
+        if (change->version == ZKR_ANY_VERSION && !before->rc && !commit->unpinned)
+            op->version = before->data.stat.version;
     }
+}
+
+static int prepare(struct commit *commit)
+{
+    int rc = read_all(commit, ZKR__EXISTS, commit->before);
+    build_ops(commit);
+    for (size_t i = 0; i < commit->count && !rc; i++)
+        if (commit->ops[i + 1].type == ZKR__SET)
+            rc = refuse_container(commit, i);
     return rc;
 }
 
@@ -148,10 +162,11 @@ static int judge_refusal(struct commit *commit, int rc, size_t step)
         commit->needs_parents = commit->paths[index];
         return AGAIN;
     }
-    bool came_or_went = rc == ZKR_ENONODE || rc == ZKR_EEXISTS;
-    if (came_or_went && change->type == ZKR_CHANGE_SET && change->version == ZKR_ANY_VERSION)
-        return AGAIN;
-    return zkr__explain(rc, commit->paths[index]);
+    bool changed = rc == ZKR_ENONODE || rc == ZKR_EEXISTS || rc == ZKR_ECONFLICT;
+    if (!changed || change->type != ZKR_CHANGE_SET || change->version != ZKR_ANY_VERSION)
+        return zkr__explain(rc, commit->paths[index]);
+    commit->unpinned |= rc == ZKR_ECONFLICT;
+    return AGAIN;
 }
 
 static int write_once(struct commit *commit)
@@ -180,7 +195,7 @@ static int write_once(struct commit *commit)
     return rc || !result.rc ? rc : judge_refusal(commit, result.rc, result.failed_step);
 }
 
-enum evidence { APPLIED, NOT_APPLIED, UNCLEAR };
+enum evidence { APPLIED, UNCHANGED, OVERTAKEN, UNCLEAR };
 
 /* What became of the guard by the end of the read-back. */
 enum rivals { KEPT_OUT, POSSIBLE, SUCCEEDED_US };
@@ -201,7 +216,7 @@ static enum evidence weigh(const zkr_change *change, const struct zkr__result *b
                    ? lookalike(change, rivals)
                    : UNCLEAR;
     if (!before->rc && is->modified_zxid == was->modified_zxid)
-        return NOT_APPLIED;
+        return UNCHANGED;
     if (change->type == ZKR_CHANGE_DELETE)
         return UNCLEAR;
     bool ours = now->data.size == change->size &&
@@ -212,7 +227,7 @@ static enum evidence weigh(const zkr_change *change, const struct zkr__result *b
         return ours && is->version == 0 ? lookalike(change, rivals) : UNCLEAR;
     if (is->created_zxid != was->created_zxid || is->version - 1 != change->version)
         return UNCLEAR;
-    return ours ? lookalike(change, rivals) : NOT_APPLIED;
+    return ours ? lookalike(change, rivals) : OVERTAKEN;
 }
 
 /* A node that is still missing may have been created and deleted, unless its parent shows not. */
@@ -227,13 +242,14 @@ static bool no_child_came(const struct zkr__result *before, const struct zkr__re
 static int judge_read_back(const struct commit *commit, const struct zkr__result *now,
                            enum rivals rivals)
 {
-    bool all_applied = true, all_still_absent = true, untouched = false;
+    bool all_applied = true, all_still_absent = true, untouched = false, overtaken = false;
     for (size_t i = 0; i < commit->count; i++) {
         if (commit->changes[i].type == ZKR_CHANGE_CHECK)
             continue;
         enum evidence evidence = weigh(&commit->changes[i], &commit->before[i], &now[i], rivals);
         all_applied &= evidence == APPLIED;
-        untouched |= evidence == NOT_APPLIED;
+        untouched |= evidence == UNCHANGED;
+        overtaken |= evidence == OVERTAKEN;
         all_still_absent &= now[i].rc == ZKR_ENONODE && commit->before[i].rc == ZKR_ENONODE;
     }
     if (all_still_absent)
@@ -242,8 +258,11 @@ static int judge_read_back(const struct commit *commit, const struct zkr__result
     else if (all_applied)
         return ZKR_OK;
     /* A request of an earlier session is not shut out by our barrier, and may yet arrive. */
-    bool can_arrive = commit->wait->client->session.id != commit->session_id;
-    return untouched && !can_arrive ? AGAIN : ZKR_EUNKNOWN;
+    if (commit->wait->client->session.id != commit->session_id)
+        return ZKR_EUNKNOWN;
+    if (overtaken)
+        return AGAIN;
+    return untouched && !commit->unpinned ? NOT_YET : ZKR_EUNKNOWN;
 }
 
 static enum rivals read_rivals(const struct commit *commit)
@@ -270,7 +289,22 @@ static int settle(struct commit *commit)
     bool read = now && (!rc || rc == ZKR_EACCESS) && !read_all(commit, ZKR__GET, now);
     rc = read ? judge_read_back(commit, now, read_rivals(commit)) : ZKR_EUNKNOWN;
     zkr__results_free(now, commit->count + 1);
-    return rc == AGAIN ? rc : zkr__explain(rc, commit->paths[0]);
+    return rc == AGAIN || rc == NOT_YET ? rc : zkr__explain(rc, commit->paths[0]);
+}
+
+/* The very same write, so that only one copy can land. If it is refused, the other may have. */
+static int write_again(struct commit *commit)
+{
+    build_ops(commit);
+    int rc = zkr__wait_verdict(commit->wait, false);
+    if (!rc && !(rc = write_once(commit)))
+        return ZKR_OK;
+    char why[ZKR_PATH_MAX + 256];
+    snprintf(why, sizeof why, "%s", zkr_last_error());
+    int settled = settle(commit);
+    if (rc == ZKR_EUNKNOWN || (settled != AGAIN && settled != NOT_YET))
+        return settled;
+    return rc == AGAIN ? rc : zkr_fail(rc, "%s", why);
 }
 
 static int run(struct commit *commit)
@@ -284,6 +318,8 @@ static int run(struct commit *commit)
         rc = write_once(commit);
         if (rc == ZKR_EUNKNOWN)
             rc = settle(commit);
+        while (rc == NOT_YET)
+            rc = write_again(commit);
         if (rc != AGAIN)
             break;
         rc = zkr__wait_verdict(commit->wait, false);

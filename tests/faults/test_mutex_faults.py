@@ -172,6 +172,7 @@ def test_recovery_survives_its_own_lost_replies(zk, steady, relay, path, op):
     zk.kazoo.create(path)
     relay.lose("reply", "create", then=lambda: relay.lose("reply", op, skip=0))
     steady.ok("acquire", path, -1)
+    steady.event("connected", 3)
     assert len(zk.children(path)) == 1 and steady.names().count("disconnected") == 2
 
 

@@ -29,12 +29,18 @@ class Trap:
     def __init__(self, matches, lose, then):
         self.matches, self.lose, self.then = matches, lose, then
         self.sprung = threading.Event()
+        self.request = None
 
     def spring(self):
         if self.then:
             self.then()
         self.sprung.set()
         raise EOFError
+
+
+class _Doomed(dict):
+    """The traps that wait for a reply on one connection, by request number."""
+    breaking = False  # then the requests that are still in it spring nothing
 
 
 class Relay:
@@ -48,6 +54,9 @@ class Relay:
         self.delay = 0
         self._refusing = self._closed = False
         self._traps = []
+        self._trap_lock = threading.Lock()
+        self._late = []
+        self._late_replies = {}
         self._flowing = {"up": threading.Event(), "down": threading.Event()}
         self._sockets = set()
         self._listener = socket.create_server((host, port), backlog=128)
@@ -87,6 +96,13 @@ class Relay:
         self._traps.append(Trap(matches, what, then))
         return self._traps[-1]
 
+    def deliver_late(self, trap, ahead_of=None, containing=b""):
+        """Slips the request that trap lost in before the next such op, as if the old connection
+        had brought it only now. Returns an event that is set when the server has answered."""
+        answered = threading.Event()
+        self._late.append((trap, ahead_of, containing, answered))
+        return answered
+
     def ops(self):
         """The requests so far, without the session's heartbeats."""
         return [name for name, _ in self.requests if name not in ("ping", "sync")]
@@ -123,7 +139,7 @@ class Relay:
             self._sockets.update((client, server))
             self._flowing["up"].wait()
             if self._connect(server):
-                doomed = {}
+                doomed = _Doomed()
                 for sock in client, server:
                     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 down = threading.Thread(target=self._pump, args=("down", server, client, doomed),
@@ -149,6 +165,7 @@ class Relay:
                 data = self._receive(source)
                 if self.framed and not handshake:
                     self._inspect(direction, data, doomed)
+                    data = self._with_late(data) if direction == "up" else self._without_late(data)
                 handshake = False
                 if self.delay:
                     time.sleep(self.delay)
@@ -158,24 +175,43 @@ class Relay:
             self._flowing[direction].wait()  # silence hides a close too
             _shut(source, sink)
 
+    def _with_late(self, frame):
+        name = OPS.get(struct.unpack(">i", frame[8:12])[0])
+        for late in self._late:
+            trap, ahead_of, containing, answered = late
+            if trap.request and ahead_of in (None, name) and containing in frame:
+                self._late.remove(late)
+                self._late_replies[trap.request[4:8]] = answered
+                return trap.request + frame
+        return frame
+
+    def _without_late(self, frame):
+        answered = self._late_replies.pop(frame[4:8], None)
+        if answered:
+            answered.set()
+        return b"" if answered else frame
+
     def _inspect(self, direction, frame, doomed):
         xid, op = struct.unpack(">ii", frame[4:12])
-        if direction == "down":
-            if xid in doomed:
-                for other in set(doomed) - {xid}:  # their replies go with the connection
-                    doomed[other].sprung.set()
-                doomed[xid].spring()
-            return
+        with self._trap_lock:
+            trap = doomed.get(xid) if direction == "down" else self._trap_for(op, frame, doomed)
+            if not trap:
+                return
+            if direction == "up" and trap.lose == "reply":
+                doomed[xid] = trap
+                return
+            doomed.breaking = True
+        for other in set(doomed.values()) - {trap}:  # their replies go with the connection
+            other.sprung.set()
+        trap.spring()
+
+    def _trap_for(self, op, frame, doomed):
         name = OPS.get(op, str(op))
         if self.record:
             self.requests.append((name, frame[12:]))
-        for trap in list(self._traps):
+        for trap in [] if doomed.breaking else self._traps:
             if trap.matches(name, frame[12:]):
-                try:
-                    self._traps.remove(trap)
-                except ValueError:  # another connection sprang it
-                    continue
-                if trap.lose == "request":
-                    trap.spring()
-                doomed[xid] = trap
-                break
+                self._traps.remove(trap)
+                trap.request = frame
+                return trap
+        return None
