@@ -11,6 +11,9 @@
 #define THREADED
 #include <zookeeper/zookeeper.h>
 
+/* From zookeeper_log.h, which cannot be included by its installed path. */
+extern ZooLogLevel logLevel;
+
 #define GOODBYE_PATIENCE (1500 * ZKR__MS)
 #define CALLBACK_PATIENCE (2 * ZKR__SECOND)
 #define DROP_EVERY (5 * ZKR__MS)
@@ -188,6 +191,14 @@ static void make_closer_key(void)
     has_closer_key = pthread_key_create(&closer_key, on_closer_ended) == 0;
 }
 
+/* At the debug level, which a host program can set, it reads the handle after freeing it. */
+static bool completion_thread_can_close(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_closer_key);
+    return has_closer_key && logLevel != ZOO_LOG_LEVEL_DEBUG;
+}
+
 /*
  * zookeeper_close() on any other thread lets the completion thread end before the I/O thread, and
  * what that queues in between is never freed. Called here, it joins the I/O thread and returns.
@@ -195,10 +206,9 @@ static void make_closer_key(void)
  */
 static void close_from_completion_thread(struct zkr__link *link)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_closer_key);
     zkr__lock(link->client);
-    bool closes = !link->closing && has_closer_key && pthread_setspecific(closer_key, link) == 0;
+    bool closes = !link->closing && completion_thread_can_close() &&
+                  pthread_setspecific(closer_key, link) == 0;
     bool says_goodbye = link->connected;
     link->closing |= closes;
     zkr__unlock(link->client);
@@ -384,14 +394,17 @@ struct zkr__link *zkr__link_open(zkr_client *client, const char *addresses)
     return link;
 }
 
-/* A read calls back with its answer or with the loss of its connection. */
+/*
+ * A read calls back with its answer or with the loss of its connection. But a handle whose
+ * addresses no longer parse makes no attempt, and never calls back.
+ */
 static bool hand_over_closing(struct zkr__link *link)
 {
     zkr_client *client = link->client;
     int64_t began = zkr__now();
     for (bool sent = false; !link->closing;) {
         int64_t waited = zkr__now() - began;
-        if (waited >= CALLBACK_PATIENCE)
+        if (waited >= CALLBACK_PATIENCE || !completion_thread_can_close())
             return false;
         sent = sent || zoo_aexists(link->handle, "/", 0, on_last_read, link) == ZOK;
         if (!link->connected || waited >= GOODBYE_PATIENCE)
@@ -407,8 +420,9 @@ void zkr__link_close(struct zkr__link *link)
     if (hand_over_closing(link)) {
         while (!link->closed)
             zkr__cond_wait(&client->progress, &client->mutex, ZKR__NEVER);
-    } else { /* A handle whose addresses no longer parse makes no attempt, and never calls back. */
-        zkr__link_drop(link);
+    } else {
+        if (!link->connected)
+            zkr__link_drop(link);
         link->closing = true;
         zkr__unlock(client);
         zookeeper_close(link->handle);

@@ -50,7 +50,7 @@ tests_faults_churn_LDADD = libzkr.la
 
 check_PROGRAMS += tests/faults/closer
 tests_faults_closer_SOURCES = tests/faults/closer.c tests/support/must.h
-tests_faults_closer_LDADD = libzkr.la
+tests_faults_closer_LDADD = libzkr.la $(ZOOKEEPER_LIBS)
 
 check_PROGRAMS += tests/faults/hoard
 tests_faults_hoard_SOURCES = tests/faults/hoard.c tests/support/must.h

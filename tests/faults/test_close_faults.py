@@ -3,6 +3,8 @@ import pytest
 
 from support import build
 
+CLOSER = "tests/faults/closer"
+
 
 def test_a_close_ends_the_session_on_the_server(relay, new_actor, path):
     actor = new_actor(relay.hosts)
@@ -31,4 +33,10 @@ def test_a_close_returns_when_the_address_is_gone(relay, new_actor, tmp_path, pa
 def test_a_close_as_the_connection_breaks_leaves_nothing(new_server, procs):
     """Memory is judged in the build with a leak checker."""
     server = new_server(forceSync="no").start()
-    assert procs.output(build.program("tests/faults/closer"), server.hosts, 1000) == "0\n"
+    assert procs.output(build.program(CLOSER), server.hosts, 1000, "breaking") == "0\n"
+
+
+def test_a_close_at_the_debug_level_reads_no_freed_handle(relay, procs):
+    assert procs.output(build.program(CLOSER), relay.hosts, 1, "debug",
+                        env={"MALLOC_PERTURB_": "165"}) == "0\n"
+    assert relay.ops()[-1] == "close"
