@@ -22,6 +22,7 @@ struct commit {
     char parent[ZKR__PATH_SIZE]; /* of the first node that is set */
     const char *needs_parents;
     int64_t session_id; /* that sent the write */
+    bool shut_out;      /* the server has refused the write, or its guard is gone */
     bool unpinned; /* since a rival wrote, and naming the versions that we read could starve us */
 };
 
@@ -154,6 +155,7 @@ static int prepare(struct commit *commit)
 
 static int judge_refusal(struct commit *commit, int rc, size_t step)
 {
+    commit->shut_out = true;
     if (commit->guard && step == 0)
         return rc == ZKR_ENONODE ? lost(commit) : zkr__explain(rc, commit->guard->node);
     size_t index = step - (commit->guard != NULL);
@@ -255,8 +257,8 @@ static int judge_read_back(const struct commit *commit, const struct zkr__result
     if (all_still_absent)
         untouched =
             !commit->sets || no_child_came(&commit->before[commit->count], &now[commit->count]);
-    else if (all_applied)
-        return ZKR_OK;
+    else if (all_applied) /* A rival's equal bytes would not stop a late copy that is unpinned. */
+        return commit->unpinned && rivals != KEPT_OUT ? ZKR_EUNKNOWN : ZKR_OK;
     /* A request of an earlier session is not shut out by our barrier, and may yet arrive. */
     if (commit->wait->client->session.id != commit->session_id)
         return ZKR_EUNKNOWN;
@@ -287,7 +289,9 @@ static int settle(struct commit *commit)
     struct zkr__result *now = calloc(commit->count + 1, sizeof *now);
     /* The barrier is logged even where the root cannot be read. */
     bool read = now && (!rc || rc == ZKR_EACCESS) && !read_all(commit, ZKR__GET, now);
-    rc = read ? judge_read_back(commit, now, read_rivals(commit)) : ZKR_EUNKNOWN;
+    enum rivals rivals = read ? read_rivals(commit) : POSSIBLE;
+    commit->shut_out |= rivals == SUCCEEDED_US;
+    rc = read ? judge_read_back(commit, now, rivals) : ZKR_EUNKNOWN;
     zkr__results_free(now, commit->count + 1);
     return rc == AGAIN || rc == NOT_YET ? rc : zkr__explain(rc, commit->paths[0]);
 }
@@ -296,6 +300,7 @@ static int settle(struct commit *commit)
 static int write_again(struct commit *commit)
 {
     build_ops(commit);
+    commit->shut_out = false;
     int rc = zkr__wait_verdict(commit->wait, false);
     if (!rc && !(rc = write_once(commit)))
         return ZKR_OK;
@@ -304,6 +309,10 @@ static int write_again(struct commit *commit)
     int settled = settle(commit);
     if (rc == ZKR_EUNKNOWN || (settled != AGAIN && settled != NOT_YET))
         return settled;
+    if (settled == NOT_YET && !commit->shut_out)
+        return zkr__explain(ZKR_EUNKNOWN, commit->paths[0]);
+    if (settled == NOT_YET && rc == AGAIN && commit->needs_parents)
+        return NOT_YET;
     return rc == AGAIN ? rc : zkr_fail(rc, "%s", why);
 }
 

@@ -63,7 +63,7 @@ static void on_looked(void *context, const struct zkr__reply *reply)
         zkr__log(client, ZKR_LOG_WARNING, "removing %s, whose create arrived late", node);
         zkr__send(client, &op, NULL, NULL, NULL); /* the next look shows whether it worked */
     }
-    if (zkr__now() >= stray->until)
+    if (zkr__now() >= stray->until + (name ? zkr__session_timeout(client) : 0))
         stray_free(stray);
 }
 
@@ -91,8 +91,24 @@ static void hear(struct zkr__observer *observer, enum zkr__news news)
         stray_free(ZKR__OWNER(observer, struct stray, observer));
 }
 
+/* Two that deleted one member's name could hit its next owner. */
+static void forget_earlier(zkr_client *client, const char *node)
+{
+    struct zkr__observer *observer;
+    TAILQ_FOREACH (observer, &client->observers, link) {
+        struct stray *stray =
+            observer->hear == hear ? ZKR__OWNER(observer, struct stray, observer) : NULL;
+        if (stray && strcmp(stray->node, node) == 0) {
+            stray_free(stray);
+            return;
+        }
+    }
+}
+
 void zkr__stray_expect(zkr_client *client, const char *node, bool exact)
 {
+    if (exact)
+        forget_earlier(client, node);
     size_t size = strlen(node) + 1;
     struct stray *stray = malloc(sizeof *stray + size);
     if (!stray) {

@@ -72,3 +72,12 @@ def test_a_guarded_write_that_its_late_copy_has_done_is_no_conflict(zk, relay, a
     delivered = relay.deliver_late(trap, ahead_of="multi", containing=b"fresh")
     actor.ok("guarded_set", path, 0, "fresh")
     assert delivered.is_set() and zk.kazoo.get(path)[1].version == 1
+
+
+def test_a_create_that_its_late_copy_has_done_is_not_said_to_exist(zk, relay, actor, path):
+    """The parent is missing again for the second copy, so there is a third."""
+    trap = relay.lose("request", "multi", skip=1, containing=b"fresh",
+                      then=lambda: (until(lambda: zk.kazoo.exists(path)), zk.kazoo.delete(path)))
+    delivered = relay.deliver_late(trap, ahead_of="multi", skip=1, containing=b"fresh")
+    assert actor.call("set", path + "/node", -2, "fresh").code == "EUNKNOWN"
+    assert delivered.is_set() and zk.children(path) == ["node"]

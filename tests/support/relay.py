@@ -23,6 +23,16 @@ def _shut(*sockets):
             pass
 
 
+def _matcher(op, skip, containing):
+    seen = []
+
+    def matches(name, body):
+        if (name == op or (op is None and name != "ping")) and containing in body:
+            seen.append(name)
+        return len(seen) > skip
+    return matches
+
+
 class Trap:
     """Springs once, on a request or on its reply, and breaks that connection."""
 
@@ -87,20 +97,14 @@ class Relay:
 
     def lose(self, what, op=None, skip=0, containing=b"", then=None):
         """Loses the "request" or "reply" of the next such op, after letting skip of them pass."""
-        seen = []
-
-        def matches(name, body):
-            if (name == op or (op is None and name != "ping")) and containing in body:
-                seen.append(name)
-            return len(seen) > skip
-        self._traps.append(Trap(matches, what, then))
+        self._traps.append(Trap(_matcher(op, skip, containing), what, then))
         return self._traps[-1]
 
-    def deliver_late(self, trap, ahead_of=None, containing=b""):
+    def deliver_late(self, trap, ahead_of=None, skip=0, containing=b""):
         """Slips the request that trap lost in before the next such op, as if the old connection
         had brought it only now. Returns an event that is set when the server has answered."""
         answered = threading.Event()
-        self._late.append((trap, ahead_of, containing, answered))
+        self._late.append((trap, _matcher(ahead_of, skip, containing), answered))
         return answered
 
     def ops(self):
@@ -178,8 +182,8 @@ class Relay:
     def _with_late(self, frame):
         name = OPS.get(struct.unpack(">i", frame[8:12])[0])
         for late in self._late:
-            trap, ahead_of, containing, answered = late
-            if trap.request and ahead_of in (None, name) and containing in frame:
+            trap, matches, answered = late
+            if trap.request and matches(name, frame[12:]):
                 self._late.remove(late)
                 self._late_replies[trap.request[4:8]] = answered
                 return trap.request + frame
