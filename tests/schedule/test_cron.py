@@ -54,7 +54,7 @@ def test_failures_and_overruns_are_recorded(fleet):
 def test_queued_times_all_run_in_order(fleet):
     fleet.write("ZKR_OVERLAP=queue", "@every 1s %s; until [ -e go ]; do sleep 0.05; done" % NOTE)
     scheduler = fleet.scheduler()
-    fleet.await_starts(1)
+    until(fleet.lines, "the first run")
     stays(lambda: len(fleet.started()) == 1, 3.2)
     (fleet.procs.folder / "go").touch()
     until(lambda: len(fleet.started()) >= 4)
@@ -103,7 +103,7 @@ def test_monitoring_counts_an_entry_that_only_the_leader_lacks(timed):
 def test_term_lets_jobs_end_and_then_hands_over(fleet):
     fleet.write("@every 1s %s; until [ -e go ]; do sleep 0.05; done" % NOTE)
     first, second = fleet.scheduler(), fleet.scheduler()
-    fleet.await_starts(1)
+    until(fleet.lines, "the first run")
     first.terminate()
     stays(lambda: first.poll() is None and len(fleet.started()) == 1, 1.5)
     (fleet.procs.folder / "go").touch()
@@ -175,7 +175,7 @@ def test_after_long_downtime_one_run_catches_up(timed):
     until(lambda: timed.statuses() == ["missed", "ok"])
     assert timed.runs()[0]["count"] == 10000 and "missed 10000" in second.errors()
     timed.server.set_clock(back + 3599)
-    timed.await_starts(1)
+    until(lambda: len(timed.started()) > 1, "the next run")
     assert timed.started() == [back, back + 3600]
 
 
@@ -239,7 +239,7 @@ def test_an_edited_entry_waits_for_the_run_of_its_old_form(fleet):
     waiting = "@every 1s %s; until [ -e go ]; do sleep 0.05; done" % NOTE
     fleet.write(waiting)
     scheduler = fleet.scheduler()
-    fleet.await_starts(1)
+    until(fleet.lines, "the first run")
     fleet.write(waiting + "; true")
     reload(scheduler)
     stays(lambda: len(fleet.started()) == 1, 2.2)
