@@ -63,7 +63,7 @@ def test_the_result_of_a_run_that_lost_its_lock_is_not_stored(zk, zkr, path):
     slow = zkr.start("zkr", "cache", "--session-timeout=3s", "--ttl=1h", path,
                      "sh", "-c", "touch began; echo late; read line")
     until((zkr.folder / "began").exists)
-    slow.send_signal(signal.SIGSTOP)
+    slow.freeze()
     slow.tell("go on")
     zk.await_children(path + "/locks/=output", 0)
     slow.send_signal(signal.SIGCONT)

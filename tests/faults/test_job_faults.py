@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from support.jobs import guard_of
-from support.process import alive
+from support.process import alive, freeze
 from support.waiting import until
 
 T = 4
@@ -70,7 +70,7 @@ def test_the_wrapper_covers_the_death_of_the_guard(zk, zkr, ticks, path):
 def test_the_wrapper_covers_a_stopped_guard(zk, zkr, relay, ticks, path):
     wrapper, pids = start_tree(zkr, ticks, "lock", relay.hosts, path)
     queue_next(zk, zkr, ticks, "lock", path)
-    os.kill(guard_of(wrapper), signal.SIGSTOP)
+    freeze(guard_of(wrapper))
     relay.silence()
     assert_gone_before_next(ticks, pids)
     assert wrapper.finish() == 79

@@ -135,7 +135,7 @@ def test_a_stalled_holder_cannot_write_and_fences_outlive_the_path(zk, a, b, pat
     result = path + "-result"
     first = a.ok("acquire", path, -1)
     a.ok("guard", path)
-    a.process.send_signal(signal.SIGSTOP)
+    a.process.freeze()
     a.begin("held", path)
     a.begin("guarded_set", result, -1, "stale")
     second = b.ok("acquire", path, -1)

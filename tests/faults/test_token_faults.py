@@ -84,7 +84,7 @@ def stall_after_sending(fleet, issuer):
     issuer.gate.clear()
     stalled = fleet.start("get", "api", SHORT)
     until(lambda: issuer.calls == 1)
-    stalled.send_signal(signal.SIGSTOP)
+    stalled.freeze()
     fleet.await_lock_queue(0)
     issuer.let_later_calls_pass().set()
     return stalled

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support.process import alive, stopped
+from support.process import alive, freeze
 from support.waiting import until
 
 
@@ -156,8 +156,7 @@ def test_cont_follows_term_only_for_a_stopped_process(zkr, path, ticks):
                         "%s & %s" % (ticks.shell("paused", 1), ticks.shell("running", 1)))
     ticks.first("running")
     paused = ticks.first("paused").pid
-    os.kill(paused, signal.SIGSTOP)
-    until(lambda: stopped(paused), "the process to stop")
+    freeze(paused)
     zkr.output("zkr", "revoke", path)
     assert wrapper.finish() == 79
     assert ticks.signals("paused") == ["TERM", "CONT"] and ticks.signals("running") == ["TERM"]

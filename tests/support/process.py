@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from . import build
-from .waiting import PATIENCE
+from .waiting import PATIENCE, until
 
 
 def _stat(pid):
@@ -23,8 +23,13 @@ def alive(pid):
     return bool(fields) and fields[0] != "Z"
 
 
-def stopped(pid):
-    return _stat(pid)[0] == "T"
+def freeze(pid):
+    """kill() returns while the threads of a busy machine still run."""
+    def stopped():
+        threads = [_stat(int(name)) for name in os.listdir("/proc/%d/task" % pid)]
+        return all(fields and fields[0] in "TZ" for fields in threads)
+    os.kill(pid, signal.SIGSTOP)
+    until(stopped, "the process to stop")
 
 
 def cpu_seconds(*processes):
@@ -93,6 +98,9 @@ class Process(subprocess.Popen):
         if self.stdin:
             self.stdin.close()
         return self.wait(timeout)
+
+    def freeze(self):
+        freeze(self.pid)
 
     def kill_tree(self):
         if self.poll() is None:

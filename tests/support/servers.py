@@ -9,7 +9,7 @@ import subprocess
 from kazoo.client import KazooClient
 from kazoo.exceptions import NoNodeError
 
-from .process import Processes
+from .process import Processes, freeze
 from .relay import Relay
 from .waiting import until
 
@@ -140,7 +140,7 @@ class Server(Observed):
         shutil.rmtree(self.folder / "data")
 
     def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
+        freeze(self.process.pid)
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)
