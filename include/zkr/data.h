@@ -3,7 +3,8 @@
  *
  * A write whose reply was lost is settled by reading back, and is sent again only if that shows
  * that it was not applied. Where nothing can tell, the result is ZKR_EUNKNOWN. After any other
- * failure the write was not applied.
+ * failure the write was not applied. The manual's guarantees say how a lost create or delete can
+ * still arrive late.
  */
 #ifndef ZKR_DATA_H
 #define ZKR_DATA_H
